@@ -1,0 +1,157 @@
+"""The compiled core: stateless functions from arrays to arrays.
+
+Every function releases the GIL, answers Ctrl-C and leaves its arguments unchanged.
+
+``rows`` is an aligned, native ``(n, d)`` float32 or float64 array with non-negative strides, one
+of them the item size. ``weight`` is contiguous, finite and non-negative; a row of weight zero is
+never looked at. Every other array is C-contiguous and of the annotated dtype.
+"""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Rows: TypeAlias = NDArray[np.floating[Any]]
+_Floats: TypeAlias = NDArray[np.float64]
+_Codes: TypeAlias = NDArray[np.int32]
+_Indices: TypeAlias = NDArray[np.int64]
+
+# The shape of k covariances or scatters: (k, d, d), (1, d, d) or (k, d).
+_Form: TypeAlias = Literal["full", "tied", "diag"]
+# Of k groups: weight (k,), mean (k, d), what rounding took from the mean (k, d), centred scatter.
+# An empty group is all zeros.
+_Statistics: TypeAlias = tuple[_Floats, _Floats, _Floats, _Floats]
+# Of k Gaussians: form, log weights (k,), means (k, d), and factors in that form. A factor is the
+# upper triangular U whose U @ U.T is the precision, or 1 / deviation for "diag".
+_Gaussians: TypeAlias = tuple[_Form, _Floats, _Floats, _Floats]
+# What to make of k log scores a row: themselves (n, k), their softmax (n, k), its logarithm (n, k),
+# their log-sum-exp (n,), all in the dtype of the rows, or the int64 index of the largest (n,).
+_Output: TypeAlias = Literal["score", "probability", "log_probability", "log_total", "label"]
+
+__version__: str
+
+class NotPositiveDefiniteError(np.linalg.LinAlgError):
+    pivot: int
+    index: tuple[int, ...]
+
+class CellError(ValueError):
+    """A cell is NaN or infinite, or too large or too small to square."""
+
+    row: int
+    column: int
+    value: float
+
+# Settings
+
+def set_num_threads(count: int) -> None: ...
+def get_num_threads() -> int: ...
+def simd_level() -> str: ...
+def simd_levels() -> list[str]: ...
+def build_profile() -> str: ...
+
+# Moments
+
+def factorize(keys: NDArray[np.uint8]) -> tuple[_Indices, _Codes]:
+    """Number the distinct rows of ``(n, itemsize)`` bytes as they appear: first rows, and codes."""
+
+def group_moments(
+    rows: _Rows, weight: _Floats | None, codes: _Codes | None, groups: int, form: _Form
+) -> _Statistics:
+    """Gather the moments of each group. No codes means one group; code -1 skips the row."""
+
+def merge_statistics(form: _Form, first: _Statistics, second: _Statistics) -> _Statistics: ...
+def pool_statistics(form: _Form, statistics: _Statistics) -> _Statistics:
+    """Merge all groups into one."""
+
+def fourth_moments(
+    rows: _Rows, weight: _Floats | None, codes: _Codes | None, means: _Floats, scales: _Floats
+) -> _Floats:
+    """Sum ``weight * norm((row - means[g]) * scales[g]) ** 4`` in each group, for Ledoit-Wolf."""
+
+# Gaussians
+
+def gaussian_pass(
+    rows: _Rows,
+    weight: _Floats | None,
+    gaussians: _Gaussians,
+    form: _Form,
+    *,
+    hard: bool = False,
+    labels: _Codes | None = None,
+) -> tuple[_Statistics, float]:
+    """Do the E and M steps: statistics in any ``form``, and the weighted sum of log-likelihoods.
+
+    With ``hard`` a row goes wholly to its likeliest component, whose joint density is then its
+    likelihood; with equal weights and unit factors that is a Lloyd step. A label other than -1
+    does the same for the component that it names.
+    """
+
+def gaussian_estimate(
+    form: _Form, statistics: _Statistics, *, spherical: bool = False, ridge: float = 0.0
+) -> tuple[_Floats, _Floats, _Floats]:
+    """Return weights, means and covariances with ``ridge`` added to their diagonals.
+
+    ``spherical`` averages each "diag" covariance over its columns. An empty group gets weight, mean
+    and covariance zero, before the ridge.
+    """
+
+def gaussian_factor(
+    form: _Form,
+    covariances: _Floats,
+    variance_floor: _Floats | None = None,
+    correlation_floor: float = 0.0,
+) -> tuple[_Floats, _Floats, _Indices]:
+    """Return the floored covariances, their factors, and how many directions each had raised.
+
+    Variances are raised to ``variance_floor`` (d,), then the correlation matrix's eigenvalues to
+    ``correlation_floor``. A covariance above both is unchanged. One that is still singular to
+    working precision raises NotPositiveDefiniteError, whose pivot is the column.
+    """
+
+def gaussian_precisions(form: _Form, factors: _Floats) -> _Floats: ...
+def gaussian_from_precisions(form: _Form, precisions: _Floats) -> tuple[_Floats, _Floats]:
+    """Return the covariances and factors, or raise NotPositiveDefiniteError."""
+
+def gaussian_predict(rows: _Rows, gaussians: _Gaussians, output: _Output) -> NDArray[Any]:
+    """Score each row by ``log weight + log density`` under each Gaussian."""
+
+def gaussian_score(rows: _Rows, weight: _Floats | None, gaussians: _Gaussians) -> tuple[float, float]:
+    """Return the weighted sums of the log-likelihoods and of the posteriors' entropies."""
+
+def gaussian_colour(form: _Form, mean: _Floats, factor: _Floats, noise: _Floats) -> _Floats:
+    """Turn standard normal ``noise`` (n, d) into draws from one Gaussian with this one factor."""
+
+def affine_predict(
+    rows: _Rows, centre: _Floats, slopes: _Floats, intercepts: _Floats, output: _Output
+) -> NDArray[Any]:
+    """Score each row by ``slopes @ (row - centre) + intercepts``, with slopes (k, d)."""
+
+# Starts
+
+def draw_rows(
+    rows: _Rows,
+    weight: _Floats | None,
+    count: int,
+    seed: int,
+    first_row: int,
+    centres: _Floats | None = None,
+) -> tuple[_Floats, _Indices, _Floats, float]:
+    """Draw up to ``count`` distinct rows with chance in proportion to their mass.
+
+    A row's mass is its weight, times its squared distance to the nearest of ``centres`` if given
+    (a k-means++ step). Returns ascending keys, the rows' indices in this chunk, their masses, and
+    the chunk's total mass. Keys depend on ``seed`` and ``first_row + index``, so the smallest
+    ``count`` keys of all chunks are the same draw however the rows are cut.
+    """
+
+def kmeans_plus_plus(rows: _Rows, weight: _Floats | None, count: int, seed: int) -> _Indices:
+    """Pick ``count`` rows by greedy k-means++. Keeps a few numbers a row: give it a sample."""
+
+def smallest_gaps(rows: _Rows) -> _Floats:
+    """Return each column's least distance between unequal finite values, or 0 if it has none."""
+
+# Dense algebra
+
+def matmul(a: _Rows, b: _Rows) -> _Rows:
+    """Multiply two matrices of one dtype, each laid out as ``rows`` may be."""
