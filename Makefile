@@ -1,0 +1,52 @@
+# Each target sets up what it needs in .venv. Stamp files there keep set-up from being repeated.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -o -name Cargo.toml)
+
+# One interpreter for maturin and clippy alike, or each would make the other rebuild pyo3.
+export VIRTUAL_ENV := $(CURDIR)/$(VENV)
+export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
+
+.PHONY: demo test lint bench build
+# Two runs of pip in one environment would corrupt it.
+.NOTPARALLEL:
+
+demo: $(VENV)/demo.group build
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/test.group build
+	cargo test --release -p gramian -p gramian-kernels
+	$(BIN)/pytest
+
+lint: $(VENV)/lint.group build
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml gramian._gramian
+
+# make bench ROWS='em-* lda-fit' OPTIONS=--markdown
+# The two OpenBLAS variables would hold the peers to slower kernels.
+bench: $(VENV)/bench.group build
+	set -f; unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; \
+	PYTHONPATH=benches $(BIN)/python -m compare $(OPTIONS) $(ROWS)
+
+build: $(VENV)/build.stamp
+
+$(VENV)/build.stamp: $(VENV)/tools.stamp pyproject.toml $(RUST)
+	$(BIN)/maturin develop --release
+	touch $@
+
+$(VENV)/%.group: $(VENV)/tools.stamp pyproject.toml
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+# pip reads dependency groups from 25.1 on.
+$(VENV)/tools.stamp:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gramian needs Python 3.11 or later: name one with PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'maturin>=1.9,<2'
+	touch $@
