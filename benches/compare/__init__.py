@@ -1,0 +1,1 @@
+"""Times gramian against its peers, public call to public call. Run it with `make bench`."""

@@ -1,0 +1,129 @@
+"""A row of the table: what it measures, how its answers are checked, and its targets."""
+
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from compare.timing import Record, Side, race
+
+Check = Callable[[Any, Any], None]
+
+
+class UnavailableError(Exception):
+    """The row cannot run on this machine, and is reported as skipped."""
+
+
+@dataclass(frozen=True)
+class Options:
+    runs: int
+    peer_seconds: float
+    ours_only: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ours: str
+    peer: str = ""
+    # What the targets apply to.
+    figure: float | None = None
+    remarks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    measure: Callable[[Options], Outcome]
+    first: float
+    tuned: float
+    # The targets are ceilings on a cost, not floors under a speed-up.
+    at_most: bool = False
+    unit: str = "×"
+
+
+def agree(tolerance: float) -> Check:
+    """Require an array, or each of a tuple, to match relative to its largest entry."""
+
+    def check(ours: Any, theirs: Any) -> None:
+        pairs = zip(ours, theirs, strict=True) if isinstance(ours, tuple) else [(ours, theirs)]
+        for mine, other in pairs:
+            if np.shape(mine) != np.shape(other):
+                raise ValueError(f"shapes differ: {np.shape(mine)} and {np.shape(other)}")
+            error = np.abs(mine - other).max() / np.abs(other).max()
+            if not error <= tolerance:
+                raise ValueError(f"answers differ by {error:.1e}, over {tolerance:.0e}")
+
+    return check
+
+
+def loss_no_higher(ours: float, theirs: float) -> None:
+    if not ours <= theirs + 1e-12 * abs(theirs):
+        raise ValueError(f"our loss {ours!r} is above the peer's {theirs!r}")
+
+
+TO_ROUNDING = agree(1e-8)
+
+
+def timed(
+    name: str,
+    sides: Callable[[], Iterator[Side]],
+    first: float,
+    tuned: float,
+    *,
+    check: Check = TO_ROUNDING,
+    at_most: bool = False,
+) -> Row:
+    """Make a row whose figure is the fastest peer's time over ours; the inverse if ``at_most``.
+
+    ``sides`` is a generator that yields our side and then the peers, so that nothing is set up
+    for a row or a peer that does not run.
+    """
+
+    def measure(options: Options) -> Outcome:
+        chosen = list(islice(sides(), 1 if options.ours_only else None))
+        ours, *others = records = race(chosen, options.runs, options.peer_seconds)
+        if any(record.seconds <= 0 for record in records):
+            raise ValueError("a longer run took less time than its baseline: the machine is busy")
+        for other in others:
+            check(ours.answer, other.answer)
+        peers = [other for other in others if not other.side.aside]
+        peer = min(peers, key=lambda record: record.seconds, default=None)
+        remarks = [
+            _describe(record)
+            for record in records
+            if record.side.remark or record not in (ours, peer)
+        ]
+        if peer is None:
+            return Outcome(_duration(ours.seconds), remarks=remarks)
+        speed_up = peer.seconds / ours.seconds
+        return Outcome(
+            _duration(ours.seconds),
+            f"{_duration(peer.seconds)} {peer.side.name}",
+            1 / speed_up if at_most else speed_up,
+            remarks,
+        )
+
+    return Row(name, measure, first, tuned, at_most)
+
+
+def onedal(module: str) -> ModuleType:
+    """Import a module of scikit-learn-intelex, or skip the row."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise UnavailableError("needs scikit-learn-intelex, which is for x86-64") from error
+
+
+def _describe(record: Record) -> str:
+    side = record.side
+    remark = f", {side.remark(record.answer)}" if side.remark else ""
+    return f"{side.name}: {_duration(record.seconds)}{remark}"
+
+
+def _duration(seconds: float) -> str:
+    value, unit = (seconds * 1e6, "µs") if seconds < 1e-3 else (seconds * 1e3, "ms")
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"

@@ -1,0 +1,1 @@
+"""One module a feature. Each lists its rows in ``ROWS``, and is found by being here."""

@@ -1,0 +1,38 @@
+"""One EM iteration on complete data."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+from compare.data import clusters
+from compare.em_iteration import iteration, onedal_iteration
+from compare.row import agree, timed
+
+
+def against_onedal(n, d, k, steps):
+    X, _, means = clusters(n, d, k)
+    yield iteration(X, means, steps)
+    yield onedal_iteration(X, means, steps)
+
+
+def against_scikit_learn(form):
+    X, _, means = clusters(2**19, 16, 16)
+    yield iteration(X, means, 3, form)
+    yield iteration(X, means, 3, form, name="scikit-learn", estimator=GaussianMixture)
+
+
+def against_float64():
+    X, _, means = clusters(2**20, 16, 16)
+    yield iteration(X.astype(np.float32), means, 4)
+    yield iteration(X, means, 4, name="gramian float64")
+
+
+ROWS = [
+    timed("em-full-d2", partial(against_onedal, 2**20, 2, 4, steps=20), 2, 3),
+    timed("em-full-d16", partial(against_onedal, 2**20, 16, 16, steps=3), 2, 3),
+    timed("em-full-d64", partial(against_onedal, 2**17, 64, 16, steps=3), 1.5, 2),
+    timed("em-diag", partial(against_scikit_learn, "diag"), 25, 40),
+    timed("em-tied", partial(against_scikit_learn, "tied"), 25, 40),
+    timed("em-float32", against_float64, 1.5, 1.8, check=agree(1e-4)),
+]

@@ -1,0 +1,39 @@
+"""Lines of the printed table, as aligned text or as Markdown."""
+
+from collections.abc import Sequence
+
+from compare.row import Outcome, Row
+
+WIDTHS = {"Row": 28, "gramian": 10, "Peer": 32, "Ratio": 7, "First": 15, "Tuned": 15}
+
+
+def heading(markdown: bool) -> str:
+    if markdown:
+        return _markdown([*WIDTHS, "Remarks"]) + "\n" + _markdown(["---"] * (len(WIDTHS) + 1))
+    return _aligned(list(WIDTHS))
+
+
+def line(row: Row, outcome: Outcome, markdown: bool) -> str:
+    figure = outcome.figure
+    ratio = f"{figure:.2f}×" if figure is not None and outcome.peer else ""
+    targets = [_target(row, target, figure) for target in (row.first, row.tuned)]
+    cells = [row.name, outcome.ours, outcome.peer, ratio, *targets]
+    if markdown:
+        return _markdown([*cells, "; ".join(outcome.remarks)])
+    return "\n    ".join([_aligned(cells), *outcome.remarks])
+
+
+def _target(row: Row, target: float, figure: float | None) -> str:
+    text = f"{'≤' if row.at_most else '≥'} {target:g}{row.unit}"
+    if figure is None:
+        return text
+    met = figure <= target if row.at_most else figure >= target
+    return f"{text} {'met' if met else 'missed'}"
+
+
+def _aligned(cells: Sequence[str]) -> str:
+    return " ".join(map(str.ljust, cells, WIDTHS.values())).rstrip()
+
+
+def _markdown(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
