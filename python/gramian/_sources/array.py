@@ -1,0 +1,72 @@
+"""The source for data that is already in memory."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from gramian._sources.base import Chunk, Result, Source, run_on_chunk
+from gramian._sources.columns import as_target, as_weights
+from gramian._sources.matrices import as_matrix
+from gramian._types import Array
+
+# Few enough that a chunk's codes and weights stay within a few megabytes.
+CHUNK_ROWS = 2**20
+CONVERTED_CHUNK_BYTES = 2**24
+
+
+class ArraySource(Source):
+    """Reads float arrays in place, and converts anything else a chunk at a time."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        matrix = as_matrix(X)
+        self._n_rows, self.n_columns = matrix.shape
+        self.column_names, self.dtype = matrix.column_names, matrix.dtype
+        self.has_target = y is not None
+        self._target = None if y is None else as_target(y, self._n_rows)
+        self._weight = None if sample_weight is None else as_weights(sample_weight, self._n_rows)
+
+        self._read = matrix.read
+        converted_rows = CONVERTED_CHUNK_BYTES // (self.n_columns * self.dtype.itemsize)
+        chunk_rows = min(max(converted_rows, 1), CHUNK_ROWS)
+        if self._n_rows > chunk_rows and matrix.reads_in_place():
+            chunk_rows = CHUNK_ROWS
+        self._starts = range(0, self._n_rows, chunk_rows)
+        # A lone chunk is converted once, not once a pass.
+        self._only_chunk = self._chunk(0) if len(self._starts) == 1 else None
+
+    def reduce(
+        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return reduce(merge, (self._run(function, start) for start in self._starts))
+
+    def predict(self, function: Callable[[Array], Array]) -> Array:
+        def predict_chunk(chunk: Chunk) -> Array:
+            return function(chunk.rows)
+
+        part = self._run(predict_chunk, 0)
+        if len(self._starts) == 1:
+            return part
+        whole = np.empty((self._n_rows, *part.shape[1:]), part.dtype)
+        whole[: len(part)] = part
+        del part
+        for start in self._starts[1:]:
+            whole[start : start + self._starts.step] = self._run(predict_chunk, start)
+        return whole
+
+    def count_samples(self) -> float:
+        if self._weight is None:
+            return self._n_rows
+        return max(int(np.count_nonzero(self._weight)), float(self._weight.sum(dtype=np.float64)))
+
+    def _run(self, function: Callable[[Chunk], Result], start: int) -> Result:
+        return run_on_chunk(function, self._only_chunk or self._chunk(start), self.column_names)
+
+    def _chunk(self, start: int) -> Chunk:
+        span = slice(start, min(start + self._starts.step, self._n_rows))
+        target = None if self._target is None else self._target[span]
+        weight = None
+        if self._weight is not None:
+            weight = np.require(self._weight[span], np.float64, ["C", "A"])
+        return Chunk(self._read(span), target, weight, start)

@@ -1,0 +1,89 @@
+"""The columns that come beside ``X``: targets and weights."""
+
+from typing import Any
+
+import numpy as np
+
+from gramian._checks import warn
+from gramian._sources.matrices import REAL_KINDS, is_instance, is_missing
+from gramian._types import Array
+
+
+def as_target(y: Any, n_rows: int) -> Any:
+    """Return ``y`` as something to slice by position.
+
+    Text and categorical columns keep their own type, since making Python objects of them is slow.
+    """
+    if is_instance(y, "pandas", "Series", "Index"):
+        y = y.to_numpy() if isinstance(y.dtype, np.dtype) else y.array
+    if isinstance(y, np.ndarray) or not (
+        is_instance(y, "pandas.api.extensions", "ExtensionArray")
+        or is_instance(y, "polars", "Series")
+        or is_instance(y, "pyarrow", "Array", "ChunkedArray")
+    ):
+        y = _as_vector(y)
+    if len(y) != n_rows:
+        raise ValueError(f"y has {len(y)} entries, but X has {n_rows} rows. Give one for each row.")
+    return y
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return finite, non-negative weights of any real dtype, not all zero."""
+    weight = _as_array(sample_weight)
+    if weight.ndim == 0:
+        weight = np.broadcast_to(weight, n_rows)
+    if weight.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weight.shape}, but X has {n_rows} rows. "
+            "Give one weight for each row."
+        )
+    if weight.dtype.kind not in REAL_KINDS:
+        weight = np.array([_as_weight(value, row) for row, value in enumerate(weight.tolist())])
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = weight.sum(dtype=np.float64)
+    if weight.min() < 0 or not np.isfinite(total):
+        bad = np.flatnonzero((weight < 0) | ~np.isfinite(weight))
+        if not len(bad):
+            raise ValueError("The sum of sample_weight overflows. Scale the weights down.")
+        raise ValueError(
+            f"sample_weight is {weight[bad[0]]} at row {bad[0]}. "
+            "Weights must be finite and non-negative."
+        )
+    if total == 0:
+        raise ValueError("sample_weight is zero for every row. Give some row a positive weight.")
+    return weight
+
+
+def _as_weight(value: Any, row: int) -> float:
+    if is_missing(value):
+        return np.nan
+    if isinstance(value, str | bytes | complex) or not hasattr(value, "__float__"):
+        raise ValueError(f"sample_weight is {value!r} at row {row}, but must be a real number.")
+    return float(value)
+
+
+def _as_array(values: Any) -> Array:
+    """Convert without hiding a masked entry, or a number among text."""
+    if is_instance(values, "numpy.ma", "MaskedArray") and values.mask.any():
+        return np.where(values.mask, np.array(None), values.data)
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        objects = np.array(values, dtype=object)
+        if not all(issubclass(kind, str) for kind in set(map(type, objects.flat))):
+            return objects
+    return array
+
+
+def _as_vector(y: Any) -> Array:
+    vector = _as_array(y)
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
+        warn(
+            "A column-vector y was passed when a 1d array was expected. Pass y.ravel().",
+            DataConversionWarning,
+        )
+        return vector[:, 0]
+    if vector.ndim != 1:
+        raise ValueError(f"y should be a 1d array, one entry a row, but has shape {vector.shape}.")
+    return vector

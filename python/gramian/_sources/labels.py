@@ -1,0 +1,103 @@
+"""Class labels to integer codes, a chunk at a time and without sorting the rows."""
+
+import math
+import sys
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gramian import _gramian
+from gramian._sources.base import Chunk
+from gramian._sources.matrices import is_instance, is_missing
+from gramian._types import Array, Codes
+
+
+def encode_labels(chunk: Chunk) -> tuple[Array, Codes]:
+    """Return the distinct labels, in no set order, and each row's index among them.
+
+    A label found only on rows of weight zero is left out, and those rows get -1.
+    """
+    labels, codes = _factorize(chunk.target)
+    if chunk.weight is not None and not chunk.weight.all():
+        present = np.bincount(codes, chunk.weight, len(labels)) > 0
+        if not present.all():
+            labels = labels[present]
+            codes = np.where(present, present.cumsum() - 1, -1).astype(np.int32)[codes]
+    if labels.dtype.kind in "iuUS":
+        return labels, codes
+
+    values = labels.tolist()
+    _check_labels(values, codes, chunk)
+    if labels.dtype.kind == "O" and values and not isinstance(values[0], str):
+        labels = np.array(values)
+    # Equal labels can differ in their bytes: 0.0 and -0.0, or two copies of one string.
+    last_seen = {value: code for code, value in enumerate(values)}
+    if len(last_seen) < len(values):
+        codes = recode(codes, values, list(last_seen))
+        labels = labels[list(last_seen.values())]
+    return labels, codes
+
+
+def positions(labels: list[Any], classes: list[Any]) -> list[int]:
+    """Return the place of each label among ``classes``."""
+    places = {label: place for place, label in enumerate(classes)}
+    return [places[label] for label in labels]
+
+
+def recode(codes: Codes, labels: list[Any], classes: list[Any]) -> Codes:
+    """Turn indices into ``labels`` into indices into ``classes``, keeping -1."""
+    return np.array([*positions(labels, classes), -1], np.int32)[codes]
+
+
+def _factorize(target: Any) -> tuple[Array, Codes]:
+    if isinstance(target, np.ndarray):
+        if target.dtype.kind == "T":
+            target = target.astype(object)
+        firsts, codes = _factorize_bytes(target)
+        return target[firsts], codes
+    if is_instance(target, "polars", "Series"):
+        polars = sys.modules["polars"]
+        keys = target.cast(polars.Categorical) if target.dtype == polars.String else target
+        firsts, codes = _factorize_bytes(keys.to_physical().to_numpy())
+        return target.gather(firsts).to_numpy(), codes
+    if is_instance(target, "pyarrow", "ChunkedArray"):
+        target = target.combine_chunks()
+    if is_instance(target, "pyarrow", "Array"):
+        indices = target.dictionary_encode().indices.cast("int32").fill_null(-1)
+        firsts, codes = _factorize_bytes(indices.to_numpy())
+        distinct = target.take(firsts)
+        if distinct.null_count:
+            return np.array(distinct.to_pylist(), dtype=object), codes
+        return distinct.to_numpy(zero_copy_only=False), codes
+    indices, distinct = target.factorize(use_na_sentinel=False)
+    return np.asarray(distinct), indices.astype(np.int32)
+
+
+def _factorize_bytes(values: Array) -> tuple[Array, Codes]:
+    if values.dtype.hasobject:
+        keys = np.frombuffer(values.tobytes(), np.uint8)  # Addresses: most labels are shared.
+    else:
+        keys = np.ascontiguousarray(values).view(np.uint8)
+    return _gramian.factorize(keys.reshape(len(values), -1))
+
+
+def _check_labels(values: list[Any], codes: Codes, chunk: Chunk) -> None:
+    def refuse(code: int, fault: str) -> NoReturn:
+        rows = codes == code
+        row = chunk.first_row + np.argmax(
+            rows if chunk.weight is None else rows & (chunk.weight > 0)
+        )
+        raise ValueError(f"y contains {values[code]!r} at row {row}. {fault}")
+
+    if set(map(type, values)) == {str}:
+        return
+    for code, value in enumerate(values):
+        if is_missing(value):
+            refuse(code, "A label cannot be missing (NaN or null): drop that row.")
+        if isinstance(value, Real) and not (math.isfinite(value) and value == math.floor(value)):
+            refuse(code, "Unknown label type: continuous. Classes are whole numbers or text.")
+        if isinstance(value, complex | list | tuple | dict | set):
+            refuse(code, "Unknown label type. Classes are whole numbers or text.")
+        if isinstance(value, str) != isinstance(values[0], str):
+            refuse(code, f"Unknown label type: it is mixed with {values[0]!r}. Use one type.")

@@ -1,0 +1,215 @@
+"""Readers that turn slices of arrays, sparse matrices and data frames into float rows."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from gramian._checks import name_columns
+from gramian._sources.base import name_cell
+from gramian._types import Array
+
+REAL_KINDS = "biuf"
+_PLAIN_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+_ENCODE = "Encode it as numbers, or drop it."
+
+
+def is_instance(value: Any, module: str, *classes: str) -> bool:
+    """Test for an optional library's classes without importing it."""
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+class Matrix(ABC):
+    """A non-empty table of real numbers."""
+
+    def __init__(self, data: Any, *, single: bool, names: Iterable[Any] = ()) -> None:
+        _check_shape(data.shape)
+        self._data = data
+        self.shape: tuple[int, int] = data.shape
+        self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
+        names = list(names)
+        named = any(isinstance(name, str) for name in names)
+        self.column_names = tuple(map(str, names)) if named else None
+
+    @abstractmethod
+    def read(self, span: slice) -> Array:
+        """Return these rows in a layout that the core accepts, with NaN for missing cells."""
+
+    def reads_in_place(self) -> bool:
+        """Whether ``read`` returns views, so that a large slice costs no memory."""
+        probe = slice(0, 2)
+        return bool(np.may_share_memory(self.read(probe), self.read(probe)))
+
+    def _as_rows(self, block: Array, first_row: int = 0) -> Array:
+        if block.dtype.kind == "O" and not all(
+            issubclass(kind, _PLAIN_NUMBERS) for kind in set(map(type, block.flat))
+        ):
+            cells = [
+                self._as_float(cell, first_row + i, j) for (i, j), cell in np.ndenumerate(block)
+            ]
+            block = np.reshape(cells, block.shape)
+        strides = block.strides
+        usable = block.flags.aligned and min(strides) >= 0 and block.itemsize in strides
+        if usable and block.dtype == self.dtype:
+            return block
+        try:
+            return np.array(block, self.dtype)
+        except OverflowError:
+            raise ValueError("X contains an integer too large for float64. Rescale it.") from None
+
+    def _as_float(self, cell: Any, row: int, column: int) -> float:
+        if isinstance(cell, str | bytes | complex | np.complexfloating):
+            place = name_cell(row, column, self.column_names)
+            if isinstance(cell, str | bytes):
+                raise ValueError(f"X contains the text {cell[:40]!r} at {place}. {_ENCODE}")
+            raise ValueError(f"Complex data not supported: X contains {cell} at {place}.")
+        try:
+            return np.nan if is_missing(cell) else float(cell)
+        except (TypeError, ValueError) as error:
+            place = name_cell(row, column, self.column_names)
+            raise TypeError(f"X contains a {type(cell).__name__} at {place}: {error}.") from None
+
+    def _require_real(self, dtypes: Iterable[Any], real: Iterable[bool]) -> None:
+        for column, (dtype, is_real) in enumerate(zip(dtypes, real, strict=True)):
+            if not is_real:
+                place = name_columns([column], self.column_names)
+                raise ValueError(f"X holds {dtype} in {place}, not real numbers. {_ENCODE}")
+
+
+class _Dense(Matrix):
+    def __init__(self, X: Any) -> None:
+        try:
+            array = np.asarray(X)
+        except ValueError as error:
+            raise ValueError(f"X must have rows of equal length{_find_ragged(X)}.") from error
+        if array.ndim == 0 and array.dtype.kind == "O":
+            raise TypeError(f"X must be an array or a data frame, not {type(X).__name__}.")
+        super().__init__(array, single=_is_single(array.dtype))
+        if array.dtype.kind in "SUT":
+            # In a list, one text cell turns the numbers to text too, so look at the original.
+            self._as_rows(np.array(array[:1] if array is X else X, dtype=object))
+        _check_kind(array.dtype, REAL_KINDS + "O")
+        self._mask = X.mask if is_instance(X, "numpy.ma", "MaskedArray") and X.mask.ndim else None
+
+    def read(self, span: slice) -> Array:
+        block = self._data[span]
+        if self._mask is not None:
+            block = np.where(self._mask[span], np.nan, block)
+        return self._as_rows(block, span.start)
+
+
+class _Sparse(Matrix):
+    def __init__(self, X: Any) -> None:
+        super().__init__(X, single=_is_single(X.dtype))
+        _check_kind(X.dtype, REAL_KINDS)
+        self._data = X.tocsr()
+
+    def read(self, span: slice) -> Array:
+        return self._as_rows(self._data[span].toarray())
+
+
+class _Pandas(Matrix):
+    def __init__(self, X: Any) -> None:
+        dtypes = X.dtypes.tolist()
+        super().__init__(X, single=all(map(_is_single, dtypes)), names=X.columns.tolist())
+        self._require_real(dtypes, (dtype.kind not in "cmM" for dtype in dtypes))
+        self._numeric = all(dtype.kind in REAL_KINDS for dtype in dtypes)
+        self._nullable = not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+
+    def read(self, span: slice) -> Array:
+        part = self._data if span.stop - span.start == self.shape[0] else self._data.iloc[span]
+        if not self._numeric:
+            return self._as_rows(part.to_numpy(object), span.start)
+        options = {"na_value": np.nan} if self._nullable else {}
+        return self._as_rows(part.to_numpy(self.dtype, **options))
+
+
+class _Polars(Matrix):
+    def __init__(self, X: Any) -> None:
+        polars, dtypes = sys.modules["polars"], X.dtypes
+        single = all(dtype == polars.Float32 for dtype in dtypes)
+        super().__init__(X, single=single, names=X.columns)
+        others = (polars.Boolean, polars.Null)
+        self._require_real(dtypes, (dtype.is_numeric() or dtype in others for dtype in dtypes))
+        floats = polars.Float32 if single else polars.Float64
+        self._cast = None if all(dtype == floats for dtype in dtypes) else floats
+
+    def read(self, span: slice) -> Array:
+        part = self._data[span]
+        return self._as_rows((part if self._cast is None else part.cast(self._cast)).to_numpy())
+
+
+class _Arrow(Matrix):
+    def __init__(self, X: Any) -> None:
+        types, dtypes = sys.modules["pyarrow"].types, X.schema.types
+        super().__init__(X, single=all(map(types.is_float32, dtypes)), names=X.schema.names)
+        tests = (
+            types.is_floating,
+            types.is_integer,
+            types.is_boolean,
+            types.is_decimal,
+            types.is_null,
+        )
+        self._require_real(dtypes, (any(test(dtype) for test in tests) for dtype in dtypes))
+
+    def read(self, span: slice) -> Array:
+        part = self._data[span]
+        block = np.empty(part.shape, self.dtype, order="F")
+        for j, column in enumerate(part.columns):
+            block[:, j] = column.cast(self.dtype.name, safe=False).to_numpy(zero_copy_only=False)
+        return block
+
+
+def as_matrix(X: Any) -> Matrix:
+    if isinstance(X, np.ndarray | list):
+        return _Dense(X)
+    if is_instance(X, "pandas", "DataFrame"):
+        return _Pandas(X)
+    if is_instance(X, "polars", "DataFrame"):
+        return _Polars(X)
+    if is_instance(X, "pyarrow", "Table", "RecordBatch"):
+        return _Arrow(X)
+    if is_instance(X, "scipy.sparse", "sparray", "spmatrix"):
+        return _Sparse(X)
+    return _Dense(X)
+
+
+def _is_single(dtype: Any) -> bool:
+    return bool(dtype.kind == "f" and getattr(dtype, "itemsize", None) == 4)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a 2D array of rows and columns, but has shape {shape}. Reshape your data: "
+            "X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row."
+        )
+    if 0 in shape:
+        noun = "sample" if shape[0] == 0 else "feature"
+        raise ValueError(
+            f"X is empty: it has 0 {noun}(s) (shape={shape}) while a minimum of 1 is required."
+        )
+
+
+def _check_kind(dtype: np.dtype[Any], kinds: str) -> None:
+    if dtype.kind == "c":
+        raise ValueError(
+            "Complex data not supported: give X's real and imaginary parts as columns."
+        )
+    if dtype.kind not in kinds:
+        raise ValueError(f"X has dtype {dtype}, but must hold real numbers.")
+
+
+def _find_ragged(rows: Any) -> str:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    for row, length in enumerate(lengths):
+        if length != lengths[0]:
+            return f", but row 0 has {lengths[0]} cells and row {row} has {length}"
+    return ", with one number in each cell"

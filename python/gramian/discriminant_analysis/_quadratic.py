@@ -1,0 +1,104 @@
+"""Quadratic discriminant analysis."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gramian._checks import check_number, listing
+from gramian._sources import Source
+from gramian._types import Array, Floats, Gaussians
+from gramian.discriminant_analysis._base import Discriminant, predict_rows
+from gramian.discriminant_analysis._class_statistics import ClassStatistics
+from gramian.discriminant_analysis._shrinkage import shrink
+
+
+class QuadraticDiscriminantAnalysis(Discriminant):
+    """A classifier whose classes are Gaussians, each with its own covariance.
+
+    Parameters
+    ----------
+    solver : {"svd", "eigen"}, default="svd"
+        Both give the same model.
+    shrinkage : float from 0 to 1 or "auto", optional
+        How far to move each covariance towards a multiple of the identity. "auto" is Ledoit and
+        Wolf's amount, on the class's standardised columns.
+    priors : array-like of shape (k,), optional
+        The classes' probabilities, by default their shares of the weight.
+    reg_param : float from 0 to 1, default=0
+        How far to move each covariance towards the identity itself, after any shrinkage.
+    store_covariance : bool, default=False
+    tol : float, default=1e-4
+        Eigenvalues of each correlation matrix are raised to ``tol ** 2``, with a warning.
+    covariance_estimator : estimator, optional
+        Fitted to the rows of each class, in place of ``shrinkage``. It must set ``covariance_``.
+
+    Attributes
+    ----------
+    covariance_ : list of k ndarrays of shape (d, d)
+        With the class's weight as divisor, before any floor. Only if ``store_covariance``.
+    means_ : ndarray of shape (k, d)
+    priors_ : ndarray of shape (k,)
+    classes_ : ndarray of shape (k,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        Only if ``X`` had named columns.
+
+    Examples
+    --------
+    >>> from gramian import QuadraticDiscriminantAnalysis
+    >>> X, y = [[-1], [1], [-9], [9]], ["narrow", "narrow", "wide", "wide"]
+    >>> QuadraticDiscriminantAnalysis().fit(X, y).predict([[0], [5]]).tolist()
+    ['narrow', 'wide']
+    """
+
+    _form = "full"
+    _solvers = ("svd", "eigen")
+
+    def __init__(
+        self,
+        *,
+        solver: str = "svd",
+        shrinkage: float | str | None = None,
+        priors: Any = None,
+        reg_param: float = 0.0,
+        store_covariance: bool = False,
+        tol: float = 1e-4,
+        covariance_estimator: Any = None,
+    ) -> None:
+        self.solver = solver
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.reg_param = reg_param
+        self.store_covariance = store_covariance
+        self.tol = tol
+        self.covariance_estimator = covariance_estimator
+
+    def decision_function(self, X: Any) -> Array:
+        """Return unnormalised log-posteriors: (n, k), or the (n,) log-odds of two classes."""
+        return self._source_to_predict(X).predict(partial(_decide, self._gaussians))
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_number("reg_param", self.reg_param, most=1)
+
+    def _check_classes(self, classes: ClassStatistics, source: Source) -> None:
+        if len(light := classes.labels[classes.moments.weight <= 1]):
+            raise ValueError(
+                f"y has only 1 sample, or a total weight of 1 or less, in "
+                f"{listing('class', map(repr, light.tolist()))}, which leaves no covariance to "
+                "estimate. Add rows, scale the weights up to counts, or drop the class."
+            )
+
+    def _regularise(self, covariances: Floats, classes: ClassStatistics, source: Source) -> Floats:
+        covariances = super()._regularise(covariances, classes, source)
+        return shrink(covariances, float(self.reg_param), 1) if self.reg_param else covariances
+
+    def _store(self, covariances: Floats, priors: Floats, dtype: np.dtype[Any]) -> None:
+        if self.store_covariance:
+            self.covariance_ = list(covariances.astype(dtype))
+
+
+def _decide(gaussians: Gaussians, rows: Array) -> Array:
+    scores = predict_rows(gaussians, "score", rows)
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
