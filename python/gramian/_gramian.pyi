@@ -136,12 +136,14 @@ def draw_rows(
     seed: int,
     first_row: int,
     centres: _Floats | None = None,
+    scales: _Floats | None = None,
 ) -> tuple[_Floats, _Indices, _Floats, float]:
     """Draw up to ``count`` distinct rows with chance in proportion to their mass.
 
     A row's mass is its weight, times its squared distance to the nearest of ``centres`` if given
-    (a k-means++ step). Returns ascending keys, the rows' indices in this chunk, their masses, and
-    the chunk's total mass. Keys depend on ``seed`` and ``first_row + index``, so the smallest
+    (a k-means++ step), on columns multiplied by ``scales``.
+    Returns ascending keys, the rows' indices in this chunk, their masses, and the chunk's
+    total mass. Keys depend on ``seed`` and ``first_row + index``, so the smallest
     ``count`` keys of all chunks are the same draw however the rows are cut.
     """
 

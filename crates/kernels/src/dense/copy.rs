@@ -1,0 +1,86 @@
+//! Copying between any two layouts.
+
+use crate::simd::Native;
+use crate::{MatMut, MatRef};
+
+/// Rows transposed together: both their lines and their columns' lines stay in the first-level cache.
+const BAND: usize = 32;
+
+#[inline(always)]
+pub(crate) fn copy<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
+    assert_eq!(to.shape(), from.shape());
+    let by_cols = to.has_contiguous_cols() && (to.rows() > 1 || !to.has_contiguous_rows());
+    let (mut to, from) = if by_cols { (to, from) } else { (to.t(), from.t()) };
+    let (rows, cols) = to.shape();
+    if to.has_contiguous_cols() && from.has_contiguous_cols() {
+        for col in 0..cols {
+            let (to, from) = (to.col_mut(col), from.col(col));
+            for row in (0..rows).step_by(V::LANES) {
+                V::read(&from[row..]).write(&mut to[row..]);
+            }
+        }
+    } else if to.has_contiguous_cols() && from.has_contiguous_rows() && rows >= 4 && cols >= 4 {
+        transpose::<V>(to, from);
+    } else {
+        match from.as_row_major() {
+            Some(cells) if cols == 2 && to.has_contiguous_cols() => unzip2(to, cells),
+            Some(cells) if cols == 3 && to.has_contiguous_cols() => unzip3(to, cells),
+            _ => {
+                for col in 0..cols {
+                    for row in 0..rows {
+                        // SAFETY: both indices are within the common shape.
+                        unsafe { *to.at(row, col) = *from.at(row, col) };
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Copies contiguous rows to contiguous columns, of which there are at least four each.
+#[inline(always)]
+pub(super) fn transpose<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
+    let (rows, cols) = to.shape();
+    assert!(rows >= 4 && cols >= 4 && from.shape() == (rows, cols));
+    assert!(to.has_contiguous_cols() && from.has_contiguous_rows());
+    let (to_step, from_step) = (to.col_stride(), from.t().col_stride());
+    let (to, from) = (to.at(0, 0), from.at(0, 0));
+    let mut band = 0;
+    while band < rows {
+        let end = (band + BAND).min(rows);
+        for col in 0..cols.div_ceil(4) {
+            // A ragged edge is covered by a block that overlaps the one before.
+            let col = (4 * col).min(cols - 4) as isize;
+            for row in band / 4..end.div_ceil(4) {
+                let row = (4 * row).min(rows - 4) as isize;
+                // SAFETY: the block lies within both matrices.
+                unsafe {
+                    let (to, from) =
+                        (to.offset(col * to_step + row), from.offset(row * from_step + col));
+                    V::transpose4(to, to_step, from, from_step);
+                }
+            }
+        }
+        band = end;
+    }
+}
+
+// The compiler turns these two into shuffles.
+
+#[inline(always)]
+fn unzip2<T: Copy>(mut to: MatMut<T>, cells: &[T]) {
+    let (first, second) = to.two_cols_mut(0, 1);
+    for ((a, b), row) in first.iter_mut().zip(second).zip(cells.as_chunks::<2>().0) {
+        [*a, *b] = *row;
+    }
+}
+
+#[inline(always)]
+fn unzip3<T: Copy>(to: MatMut<T>, cells: &[T]) {
+    let (mut left, mut right) = to.split_cols(2);
+    let ((first, second), third) = (left.two_cols_mut(0, 1), right.col_mut(0));
+    for (((a, b), c), row) in first.iter_mut().zip(second).zip(third).zip(cells.as_chunks::<3>().0)
+    {
+        [*a, *b, *c] = *row;
+    }
+}

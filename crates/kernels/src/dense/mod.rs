@@ -1,0 +1,31 @@
+//! Kernels of dense linear algebra.
+
+pub(crate) mod cholesky;
+pub(crate) mod copy;
+pub(crate) mod multiply;
+pub(crate) mod panels;
+pub(crate) mod triangular;
+pub(crate) mod vector;
+
+pub use multiply::{Part, Update};
+pub use panels::{PanelRows, Panels};
+pub use triangular::Diagonal;
+
+/// The largest triangle that one kernel call factors or solves. Its square fills a first-level cache.
+pub const LEAF: usize = 64;
+
+/// Scratch for a leaf, on the stack.
+#[repr(align(64))]
+struct LeafScratch<T>(std::mem::MaybeUninit<[T; LEAF * LEAF]>);
+
+impl<T> LeafScratch<T> {
+    #[inline(always)]
+    fn new() -> Self {
+        LeafScratch(std::mem::MaybeUninit::uninit())
+    }
+
+    #[inline(always)]
+    fn origin(&mut self) -> *mut T {
+        self.0.as_mut_ptr().cast()
+    }
+}

@@ -1,0 +1,125 @@
+//! The packed form in which the multiply reads its operands.
+
+use std::ops::Range;
+
+use super::copy::transpose;
+use crate::simd::Native;
+use crate::{Aligned, MatMut, MatRef, Real};
+
+/// A `width × depth` matrix cut into panels of one vector's width, each stored column after column
+/// and padded with zeros. Either operand of a multiply has this form, so `A Aᵀ` packs once.
+#[derive(Default)]
+pub struct Panels<T> {
+    data: Aligned<T>,
+    pub(crate) lanes: usize,
+    pub(crate) width: usize,
+    pub(crate) depth: usize,
+    capacity: usize,
+}
+
+/// A range of the rows of [`Panels`].
+#[derive(Clone, Copy)]
+pub struct PanelRows<'a, T> {
+    pub(super) data: &'a [T],
+    pub(super) stride: usize,
+    pub(super) lanes: usize,
+    pub(super) width: usize,
+    pub(super) depth: usize,
+}
+
+impl<T: Real> Panels<T> {
+    /// Empties the panels, leaving room for `capacity` columns.
+    pub fn reset(&mut self, lanes: usize, width: usize, capacity: usize) {
+        (self.lanes, self.width, self.depth, self.capacity) = (lanes, width, 0, capacity);
+        self.data.reserve(width.div_ceil(lanes) * self.stride());
+    }
+
+    /// Forgets the columns.
+    pub fn clear(&mut self) {
+        self.depth = 0;
+    }
+
+    /// How many more columns fit.
+    pub fn room(&self) -> usize {
+        self.capacity - self.depth
+    }
+
+    /// The distance between panels: odd, so that they do not compete for cache sets.
+    #[inline(always)]
+    pub(crate) fn stride(&self) -> usize {
+        (self.capacity | 1) * self.lanes
+    }
+
+    /// Some of the rows, starting on a whole panel.
+    pub fn rows(&self, rows: Range<usize>) -> PanelRows<'_, T> {
+        assert!(
+            rows.start.is_multiple_of(self.lanes)
+                && rows.start <= rows.end
+                && rows.end <= self.width
+        );
+        let (stride, lanes) = (self.stride(), self.lanes);
+        let data = &self.data[rows.start / lanes * stride..];
+        PanelRows { data, stride, lanes, width: rows.len(), depth: self.depth }
+    }
+
+    /// Adds `count` columns, and returns where the first starts in the first panel.
+    #[inline(always)]
+    pub(crate) fn grow(&mut self, count: usize) -> *mut T {
+        assert!(count <= self.room());
+        self.depth += count;
+        self.data.as_mut_ptr().wrapping_add((self.depth - count) * self.lanes)
+    }
+
+    /// One entry.
+    pub fn entry_mut(&mut self, row: usize, col: usize) -> &mut T {
+        let index = row / self.lanes * self.stride() + col * self.lanes + row % self.lanes;
+        &mut self.data[index]
+    }
+
+    /// The number of columns.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+}
+
+#[inline(always)]
+pub(crate) fn pack<V: Native>(panels: &mut Panels<V::Elem>, from: MatRef<V::Elem>) {
+    let (width, depth) = from.shape();
+    panels.reset(V::LANES, width, depth);
+    let (origin, stride) = (panels.grow(depth), panels.stride());
+    let (whole, ragged) = (width / V::LANES, width % V::LANES);
+    // SAFETY: `reset` made room for every panel, and reads stay within the shape of `from`.
+    unsafe {
+        if from.has_contiguous_cols() {
+            for col in 0..depth {
+                let (to, from) = (origin.add(col * V::LANES), from.at(0, col));
+                for panel in 0..whole {
+                    V::load(from.add(panel * V::LANES)).store(to.add(panel * stride));
+                }
+                if ragged > 0 {
+                    V::load_first(from.add(whole * V::LANES), ragged).store(to.add(whole * stride));
+                }
+            }
+            return;
+        }
+        for panel in 0..width.div_ceil(V::LANES) {
+            let from = from.row_range(panel * V::LANES..width.min((panel + 1) * V::LANES));
+            let origin = origin.add(panel * stride);
+            if panel == whole {
+                for col in 0..depth {
+                    V::zero().store(origin.add(col * V::LANES));
+                }
+            }
+            let to = MatMut::from_raw(origin, from.shape(), (1, V::LANES as isize));
+            if from.has_contiguous_rows() && from.rows() >= 4 && depth >= 4 {
+                transpose::<V>(to, from);
+            } else {
+                for row in 0..from.rows() {
+                    for col in 0..depth {
+                        *to.at(row, col) = *from.at(row, col);
+                    }
+                }
+            }
+        }
+    }
+}

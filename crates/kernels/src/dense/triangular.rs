@@ -1,0 +1,114 @@
+//! The leaf of a triangular solve: `X Lᵀ = B`, with the rows of `B` across the lanes.
+
+use num_traits::{Float, One};
+
+use super::copy::copy;
+use super::{LEAF, LeafScratch};
+use crate::simd::{Native, Vector};
+use crate::{MatMut, MatRef};
+
+/// Whether a triangular matrix's diagonal is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Diagonal {
+    /// It is read from the matrix.
+    Stored,
+    /// It is taken to be ones.
+    Unit,
+}
+
+#[inline(always)]
+pub(crate) fn solve_leaf<V: Native>(
+    l: MatRef<V::Elem>,
+    diagonal: Diagonal,
+    mut b: MatMut<V::Elem>,
+) {
+    let n = l.rows();
+    assert!(n <= LEAF && l.cols() == n && b.cols() == n);
+
+    // Coefficients in the order of use, four equations at a time. Padding solves 0 = 0.
+    let mut packed = LeafScratch::<V::Elem>::new();
+    let packed = packed.origin();
+    let mut pivots = [V::Elem::one(); LEAF];
+    let mut next = packed;
+    for first in (0..n).step_by(4) {
+        for known in 0..first + 4 {
+            for row in first..first + 4 {
+                // SAFETY: entries are read within `l`, and fewer than LEAF² are written.
+                unsafe {
+                    *next =
+                        if row < n && known < row { *l.at(row, known) } else { Default::default() };
+                    next = next.add(1);
+                }
+            }
+        }
+    }
+    if diagonal == Diagonal::Stored {
+        (0..n).for_each(|i| pivots[i] = l[(i, i)]);
+    }
+    // Multiplying is far quicker than dividing, but a reciprocal can leave the range.
+    let divide = pivots[..n].iter().any(|pivot| !pivot.recip().is_normal());
+    if !divide {
+        pivots[..n].iter_mut().for_each(|pivot| *pivot = pivot.recip());
+    }
+
+    let lanes = <V::Strip>::LANES;
+    let mut scratch = LeafScratch::<V::Elem>::new();
+    let x = scratch.origin();
+    let padded = n.next_multiple_of(4);
+    for start in (0..b.rows()).step_by(lanes) {
+        let rows = start..b.rows().min(start + lanes);
+        let count = rows.len();
+        // SAFETY: the scratch holds LEAF columns of a strip, and each is written before it is read.
+        unsafe {
+            for col in if count < lanes { 0 } else { n }..padded {
+                <V::Strip>::zero().store(x.add(col * lanes));
+            }
+            let mut strip = MatMut::from_raw(x, (count, n), (1, lanes as isize));
+            copy::<V>(strip.lend(), b.view().row_range(rows.clone()));
+            if count <= V::LANES {
+                substitute::<V>(x, lanes, padded, packed, &pivots, divide);
+            } else {
+                substitute::<V::Strip>(x, lanes, padded, packed, &pivots, divide);
+            }
+            copy::<V>(b.lend().row_range(rows), strip.view());
+        }
+    }
+}
+
+/// # Safety
+/// `x` holds `n` vectors, `stride` apart, and `packed` their coefficients; `n` is a multiple of 4.
+#[inline(always)]
+unsafe fn substitute<V: Vector>(
+    x: *mut V::Elem,
+    stride: usize,
+    n: usize,
+    mut packed: *const V::Elem,
+    pivots: &[V::Elem; LEAF],
+    divide: bool,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        for first in (0..n).step_by(4) {
+            let mut sums = [V::zero(); 4];
+            for i in 0..4 {
+                sums[i] = V::load(x.add((first + i) * stride));
+            }
+            for known in 0..first {
+                let known = V::load(x.add(known * stride));
+                for i in 0..4 {
+                    sums[i] = known.mul_neg_add(V::splat(*packed.add(i)), sums[i]);
+                }
+                packed = packed.add(4);
+            }
+            for j in 0..4 {
+                let pivot = V::splat(*pivots.get_unchecked(first + j));
+                let known = if divide { sums[j] / pivot } else { sums[j] * pivot };
+                known.store(x.add((first + j) * stride));
+                for i in j + 1..4 {
+                    sums[i] = known.mul_neg_add(V::splat(*packed.add(i)), sums[i]);
+                }
+                packed = packed.add(4);
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Single-threaded SIMD kernels for `f32` and `f64`, chosen at run time.
+//!
+//! Each kernel is written once over [`simd::Vector`] and compiled for every [`Level`] into a table,
+//! [`Kernels`]. A call through the table does a whole tile of work, so the indirection costs
+//! nothing. Kernels check their shapes, which makes the table safe to use.
+
+mod aligned;
+mod dense;
+mod level;
+mod lookahead;
+mod real;
+mod simd;
+mod table;
+mod tile;
+mod view;
+
+pub use aligned::Aligned;
+pub use dense::{Diagonal, LEAF, PanelRows, Panels, Part, Update};
+pub use level::Level;
+pub use lookahead::Lookahead;
+pub use real::Real;
+pub use table::Kernels;
+pub use tile::{Gather, LaneSums, Posterior, Tile, Whitener};
+pub use view::{MatMut, MatRef};

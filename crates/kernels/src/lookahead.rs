@@ -1,0 +1,71 @@
+//! Fetching the next rows from memory while computing on these.
+
+use crate::MatRef;
+
+const LINE_BYTES: usize = 64;
+
+/// A stretch of memory that kernels pull into the cache, a line at a time, between their own
+/// arithmetic. One burst of prefetches would stall just as the loads would.
+#[derive(Clone, Copy, Default)]
+pub struct Lookahead {
+    next: usize,
+    end: usize,
+}
+
+impl Lookahead {
+    /// Looks ahead to `rows`, if they lie together. The processor follows long columns by itself.
+    pub fn to<T: Copy>(rows: MatRef<T>) -> Self {
+        match rows.as_row_major() {
+            Some(cells) => {
+                let range = cells.as_ptr_range();
+                Lookahead { next: range.start as usize, end: range.end as usize }
+            }
+            None => Lookahead::default(),
+        }
+    }
+
+    /// Fetches one more line.
+    #[inline(always)]
+    pub(crate) fn step(&mut self) {
+        if self.next < self.end {
+            prefetch_far(self.next as *const u8);
+            self.next += LINE_BYTES;
+        }
+    }
+
+    /// Takes the address of the next `lines` lines, for a loop too tight to test for the end.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, lines: usize) -> Option<*const u8> {
+        let start = self.next;
+        (start < self.end).then(|| {
+            self.next += lines * LINE_BYTES;
+            start as *const u8
+        })
+    }
+}
+
+macro_rules! prefetch {
+    ($(#[$doc:meta])* $name:ident, $hint:ident) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub(crate) fn $name<T>(address: *const T) {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: a prefetch never faults, whatever the address.
+            unsafe {
+                std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::$hint }>(address.cast());
+            }
+            let _ = address;
+        }
+    };
+}
+
+prefetch!(
+    /// Asks for a line in the first-level cache.
+    prefetch_near,
+    _MM_HINT_T0
+);
+prefetch!(
+    /// Asks for a line in the second-level cache.
+    prefetch_far,
+    _MM_HINT_T1
+);

@@ -1,0 +1,56 @@
+//! The two floating-point types.
+
+use std::fmt::{Debug, Display};
+use std::iter::Sum;
+
+use num_traits::{Float, NumAssign};
+
+use crate::{Kernels, Level};
+
+/// `f32` or `f64`.
+pub trait Real:
+    Float + NumAssign + Sum + Default + Debug + Display + Send + Sync + 'static
+{
+    /// Rounds an `f64` to this type.
+    fn of(value: f64) -> Self;
+
+    /// Converts to `f64`, exactly.
+    fn widen(self) -> f64;
+
+    /// The kernels of a level.
+    ///
+    /// # Panics
+    /// If this processor lacks the level.
+    fn kernels_at(level: Level) -> &'static Kernels<Self>;
+
+    /// The kernels of the level in use.
+    fn kernels() -> &'static Kernels<Self> {
+        Self::kernels_at(Level::current())
+    }
+
+    /// Whether this is `f64`.
+    const DOUBLE: bool = size_of::<Self>() == 8;
+}
+
+macro_rules! real {
+    ($type:ty, $table:ident) => {
+        impl Real for $type {
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as $type
+            }
+
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self.into()
+            }
+
+            fn kernels_at(level: Level) -> &'static Kernels<Self> {
+                crate::table::$table(level)
+            }
+        }
+    };
+}
+
+real!(f32, single);
+real!(f64, double);

@@ -1,0 +1,133 @@
+//! Every kernel's contract, and its compiled copy for each level.
+
+use crate::simd::{self, Native, Vector};
+use crate::{
+    Diagonal, Gather, LaneSums, Level, Lookahead, MatMut, MatRef, PanelRows, Panels, Part,
+    Posterior, Real, Tile, Update, Whitener, dense, tile,
+};
+
+macro_rules! kernels {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? = $($path:ident)::+;)*) => {
+        /// The kernels of one level for one type. Each panics if its shapes do not agree.
+        pub struct Kernels<T> {
+            lanes: usize,
+            $($name: unsafe fn($($type),*) $(-> $result)?,)*
+        }
+
+        impl<T: Real> Kernels<T> {
+            /// How many numbers a vector holds.
+            pub fn lanes(&self) -> usize {
+                self.lanes
+            }
+
+            $($(#[$doc])*
+            #[inline]
+            pub fn $name(&self, $($argument: $type),*) $(-> $result)? {
+                // SAFETY: a table is handed out only for a level that the processor has.
+                unsafe { (self.$name)($($argument),*) }
+            })*
+        }
+
+        macro_rules! level {
+            ($module:ident, $feature:meta, $single:ty, $double:ty) => {
+                mod $module {
+                    use super::*;
+
+                    $(#[$feature]
+                    unsafe fn $name<T: Real, V: Native<Elem = T>>($($argument: $type),*) $(-> $result)? {
+                        $($path)::+::<V>($($argument),*)
+                    })*
+
+                    pub(super) static SINGLE: Kernels<f32> =
+                        Kernels { lanes: <$single>::LANES, $($name: $name::<f32, $single>,)* };
+                    pub(super) static DOUBLE: Kernels<f64> =
+                        Kernels { lanes: <$double>::LANES, $($name: $name::<f64, $double>,)* };
+                }
+            };
+        }
+    };
+}
+
+kernels! {
+    /// Copies a matrix, whatever the two layouts.
+    fn copy(to: MatMut<T>, from: MatRef<T>) = dense::copy::copy;
+    /// The inner product.
+    fn dot(x: &[T], y: &[T]) -> T = dense::vector::dot;
+    /// `y ← y + factor x`.
+    fn axpy(y: &mut [T], factor: T, x: &[T]) = dense::vector::axpy;
+    /// Replaces the panels' contents.
+    fn pack(panels: &mut Panels<T>, from: MatRef<T>) = dense::panels::pack;
+    /// Updates `c`, whose columns are contiguous, by `a bᵀ`.
+    fn multiply(c: MatMut<T>, a: PanelRows<T>, b: PanelRows<T>, update: Update, part: Part, lookahead: &mut Lookahead) = dense::multiply::multiply;
+    /// `b ← b l⁻ᵀ` for a lower triangular `l` of at most [`LEAF`](crate::LEAF) rows.
+    fn solve_leaf(l: MatRef<T>, diagonal: Diagonal, b: MatMut<T>) = dense::triangular::solve_leaf;
+    /// Replaces a matrix of at most [`LEAF`](crate::LEAF) contiguous columns, given by its lower
+    /// triangle, with its Cholesky factor. Fails with the first pivot that is not positive and finite.
+    fn cholesky_leaf(a: MatMut<T>) -> Result<(), usize> = dense::cholesky::cholesky_leaf;
+
+    /// Writes each row's log-density. `scratch` holds one [`Tile::STRIP`] of each column.
+    fn log_density(scores: &mut [T], tile: &Tile<T>, whitener: &Whitener<T>, scratch: &mut [T]) = tile::density::log_density;
+    /// Writes `tile - centre`, followed by its squares if `features` is twice as wide.
+    fn centre(features: &mut Tile<T>, tile: &Tile<T>, centre: &[T]) = tile::linear::centre;
+    /// `scores ← features slopesᵀ + intercepts`, with the slopes of one score after another's.
+    fn linear_scores(scores: &mut Tile<T>, features: &Tile<T>, slopes: &[T], intercepts: &[T], lookahead: &mut Lookahead) = tile::linear::linear_scores;
+    /// Replaces log scores with each component's part of the row's weight, the square of `roots`,
+    /// and returns the weighted sum of the rows' log-sum-exp.
+    fn share_out(scores: &mut Tile<T>, posterior: Posterior, roots: Option<&[T]>, lookahead: &mut Lookahead) -> f64 = tile::posterior::share_out;
+    /// Replaces log scores with log-probabilities, and writes probabilities and log-sum-exp.
+    fn normalise(scores: &mut Tile<T>, probabilities: &mut Tile<T>, totals: &mut [T]) = tile::posterior::normalise;
+    /// Writes the column and the value of each row's first largest score.
+    fn best(scores: &Tile<T>, choices: &mut [T], largest: &mut [T]) = tile::posterior::best;
+    /// Sets every score but the chosen one to minus infinity, where the choice is not negative.
+    fn restrict(scores: &mut Tile<T>, choices: &[T]) = tile::posterior::restrict;
+
+    /// Adds, for each column of `shares`, its total and then its products with the features.
+    fn weighted_sums(sums: &mut LaneSums<T>, shares: &Tile<T>, features: &Tile<T>) = tile::linear::weighted_sums;
+    /// Adds to one group's sums the weight, the sum about `centre`, and the scatter's lower triangle
+    /// row by row.
+    fn scatter(sums: &mut LaneSums<T>, group: usize, tile: &Tile<T>, centre: &[T], roots: &[T], scratch: &mut Tile<T>) = tile::scatter::scatter;
+    /// Adds to one group's sums the weight, the sum about `centre`, and the squares.
+    fn diagonal_scatter(sums: &mut LaneSums<T>, group: usize, tile: &Tile<T>, centre: &[T], shares: &[T]) = tile::scatter::diagonal_scatter;
+    /// Moves the sums into `totals`.
+    fn drain(sums: &mut LaneSums<T>, totals: &mut [f64]) = tile::sums::drain;
+
+    /// Adds the weighted sum of the centred rows.
+    fn gather_sums(gather: Gather<T>, sums: &mut [T]) = tile::gather::gather_sums;
+    /// Adds the weighted sums of the centred rows and of their squares.
+    fn gather_squares(gather: Gather<T>, sums: &mut [T], squares: &mut [T]) = tile::gather::gather_squares;
+    /// Adds the weighted sum of the centred rows, and appends the rows as columns of the panels.
+    fn gather_panels(gather: Gather<T>, sums: &mut [T], panels: &mut Panels<T>) = tile::gather::gather_panels;
+}
+
+level!(scalar, inline(never), simd::portable::F32, simd::portable::F64);
+#[cfg(target_arch = "aarch64")]
+level!(neon, inline(never), simd::neon::F32, simd::neon::F64);
+#[cfg(target_arch = "x86_64")]
+level!(avx2, target_feature(enable = "avx2,fma"), simd::x86::avx2::F32, simd::x86::avx2::F64);
+#[cfg(target_arch = "x86_64")]
+level!(
+    avx512,
+    target_feature(enable = "avx512f,avx512dq,avx512vl"),
+    simd::x86::avx512::F32,
+    simd::x86::avx512::F64
+);
+
+macro_rules! lookup {
+    ($name:ident, $type:ty, $table:ident) => {
+        pub(crate) fn $name(level: Level) -> &'static Kernels<$type> {
+            assert!(level.is_available(), "this processor lacks {}", level.name());
+            match level {
+                #[cfg(target_arch = "aarch64")]
+                Level::Neon => &neon::$table,
+                #[cfg(target_arch = "x86_64")]
+                Level::Avx2 => &avx2::$table,
+                #[cfg(target_arch = "x86_64")]
+                Level::Avx512 => &avx512::$table,
+                _ => &scalar::$table,
+            }
+        }
+    };
+}
+
+lookup!(single, f32, SINGLE);
+lookup!(double, f64, DOUBLE);

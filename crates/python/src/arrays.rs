@@ -1,0 +1,171 @@
+//! The one place where NumPy's memory becomes Rust's.
+//!
+//! Arguments are borrowed for the length of a call, which holds a reference to each. As in NumPy,
+//! another thread that writes to one meanwhile spoils the result.
+
+use std::marker::PhantomData;
+
+use gramian::MatRef;
+use gramian::stats::{Cells, Rows};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+use crate::errors;
+
+/// An aligned array of any layout, borrowed from an argument.
+#[derive(Clone, Copy)]
+pub struct Array<'a, T> {
+    origin: *const T,
+    pub shape: &'a [usize],
+    /// In bytes, each a whole number of entries.
+    strides: &'a [isize],
+    is_contiguous: bool,
+    owner: PhantomData<&'a T>,
+}
+
+impl<'a, 'py, T: Element + Copy> FromPyObject<'a, 'py> for Array<'a, T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        let array = object.cast::<PyArrayDyn<T>>()?;
+        // SAFETY: the array outlives `'a`, and owns these two lists.
+        let (shape, strides) =
+            unsafe { (&*std::ptr::from_ref(array.shape()), &*std::ptr::from_ref(array.strides())) };
+        let origin =
+            if array.is_empty() { std::ptr::dangling() } else { array.data().cast_const() };
+        let is_whole = |(&extent, &stride): (&usize, &isize)| {
+            extent <= 1 || stride % size_of::<T>() as isize == 0
+        };
+        if !(origin.is_aligned() && shape.iter().zip(strides).all(is_whole)) {
+            return Err(PyValueError::new_err("the array is not aligned"));
+        }
+        Ok(Array {
+            origin,
+            shape,
+            strides,
+            is_contiguous: array.is_c_contiguous(),
+            owner: PhantomData,
+        })
+    }
+}
+
+impl<'a, T: Copy> Array<'a, T> {
+    /// The entries of a C-contiguous array.
+    pub fn entries(&self) -> PyResult<&'a [T]> {
+        if !self.is_contiguous {
+            return Err(PyValueError::new_err("the array is not C-contiguous"));
+        }
+        // SAFETY: the array is aligned and contiguous, and outlives `'a`.
+        Ok(unsafe { std::slice::from_raw_parts(self.origin, self.shape.iter().product()) })
+    }
+
+    /// A two-dimensional array.
+    pub fn matrix(&self) -> PyResult<MatRef<'a, T>> {
+        let (&[rows, cols], &[row_stride, col_stride]) = (self.shape, self.strides) else {
+            return Err(PyValueError::new_err("the array is not two-dimensional"));
+        };
+        let size = size_of::<T>() as isize;
+        // SAFETY: these are the array's own shape and strides, and it outlives `'a`.
+        Ok(unsafe {
+            MatRef::from_raw(self.origin, (rows, cols), (row_stride / size, col_stride / size))
+        })
+    }
+
+    /// A C-contiguous, two-dimensional array.
+    pub fn contiguous_matrix(&self) -> PyResult<MatRef<'a, T>> {
+        self.entries().and(self.matrix())
+    }
+
+    /// The extent of the last axis.
+    pub fn columns(&self) -> usize {
+        self.shape.last().copied().unwrap_or(0)
+    }
+}
+
+/// The entries of an optional C-contiguous array.
+pub fn optional<'a, T: Copy>(array: Option<Array<'a, T>>) -> PyResult<Option<&'a [T]>> {
+    array.map(|array| array.entries()).transpose()
+}
+
+pub type Floats<'a> = Array<'a, f64>;
+
+/// An array of either precision.
+#[derive(Clone, Copy)]
+pub enum Reals<'a> {
+    Single(Array<'a, f32>),
+    Double(Array<'a, f64>),
+}
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Reals<'a> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        if object.is_instance_of::<PyArrayDyn<f64>>() {
+            object.extract().map(Reals::Double)
+        } else if object.is_instance_of::<PyArrayDyn<f32>>() {
+            object.extract().map(Reals::Single)
+        } else {
+            Err(PyTypeError::new_err("expected an array of native float32 or float64"))
+        }
+    }
+}
+
+impl<'a> Reals<'a> {
+    pub fn rows(&self, py: Python, weight: Option<Floats<'a>>) -> PyResult<Rows<'a>> {
+        let cells = match self {
+            Reals::Single(array) => Cells::Single(array.matrix()?),
+            Reals::Double(array) => Cells::Double(array.matrix()?),
+        };
+        Rows::new(cells, optional(weight)?).map_err(|error| errors::convert(py, error))
+    }
+}
+
+/// A new C-ordered array that Python has not seen yet. NumPy allocates it, with huge pages.
+pub struct Fresh<'py, T>(Bound<'py, PyArrayDyn<T>>);
+
+impl<'py, T: Element + Copy> Fresh<'py, T> {
+    /// Allocates zeros, or raises MemoryError.
+    pub fn zeros(py: Python<'py>, shape: &[usize]) -> PyResult<Self> {
+        static ZEROS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        // The direct call is quicker, but panics if it fails.
+        if shape.iter().fold(1usize, |len, &extent| len.saturating_mul(extent.max(1))) <= 1 << 16 {
+            return Ok(Fresh(PyArrayDyn::zeros(py, shape, false)));
+        }
+        let array = ZEROS.import(py, "numpy", "zeros")?.call1((shape, numpy::dtype::<T>(py)))?;
+        Ok(Fresh(array.cast_into()?))
+    }
+
+    pub fn entries(&mut self) -> &mut [T] {
+        // SAFETY: the array is contiguous and aligned, and nothing else refers to it.
+        unsafe { std::slice::from_raw_parts_mut(self.0.data(), self.0.len()) }
+    }
+
+    pub fn finish(self) -> Returned<'py> {
+        self.0.into_any().cast_into().expect("it is an array")
+    }
+}
+
+pub type Returned<'py> = Bound<'py, PyUntypedArray>;
+
+/// Hands a vector to NumPy without a copy.
+pub fn shaped<'py, T: Element>(
+    py: Python<'py>,
+    entries: Vec<T>,
+    shape: &[usize],
+) -> PyResult<Returned<'py>> {
+    Ok(PyArray1::from_vec(py, entries).reshape(shape)?.into_any().cast_into()?)
+}
+
+/// Hands a vector to NumPy as a one-dimensional array.
+pub fn vector<T: Element>(py: Python<'_>, entries: Vec<T>) -> PyResult<Returned<'_>> {
+    let len = entries.len();
+    shaped(py, entries, &[len])
+}
+
+/// Indices as an int64 array.
+pub fn indices(py: Python<'_>, indices: impl IntoIterator<Item = usize>) -> PyResult<Returned<'_>> {
+    vector(py, indices.into_iter().map(|index| index as i64).collect())
+}

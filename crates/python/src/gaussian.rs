@@ -1,0 +1,117 @@
+//! Fitting Gaussians.
+
+use gramian::stats::gaussian::{self, Assignment, Estimate, Floor, Gaussians};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+
+use crate::arrays::{Array, Floats, Fresh, Reals, Returned, indices, optional, shaped, vector};
+use crate::moments::{NewStatistics, Statistics, parse_form, read_statistics, write_statistics};
+use crate::{errors, gateway};
+
+pub type Parameters<'a> = (PyBackedStr, Floats<'a>, Floats<'a>, Floats<'a>);
+
+pub fn read_gaussians<'a>(
+    py: Python,
+    (form, log_weights, means, factors): Parameters<'a>,
+) -> PyResult<Gaussians<'a>> {
+    Gaussians::new(parse_form(&form)?, log_weights.entries()?, means.entries()?, factors.entries()?)
+        .map_err(|error| errors::convert(py, error))
+}
+
+#[pyfunction]
+#[pyo3(signature = (rows, weight, gaussians, form, *, hard=false, labels=None))]
+fn gaussian_pass<'py>(
+    py: Python<'py>,
+    rows: Reals,
+    weight: Option<Floats>,
+    gaussians: Parameters,
+    form: &str,
+    hard: bool,
+    labels: Option<Array<i32>>,
+) -> PyResult<(NewStatistics<'py>, f64)> {
+    let (rows, gaussians, form) =
+        (rows.rows(py, weight)?, read_gaussians(py, gaussians)?, parse_form(form)?);
+    let assignment = Assignment { hard, labels: optional(labels)? };
+    let (moments, likelihood) = gateway::run(py, || gaussians.pass(rows, form, assignment))?;
+    Ok((write_statistics(py, moments)?, likelihood))
+}
+
+#[pyfunction]
+#[pyo3(signature = (form, statistics, *, spherical=false, ridge=0.0))]
+fn gaussian_estimate<'py>(
+    py: Python<'py>,
+    form: &str,
+    statistics: Statistics,
+    spherical: bool,
+    ridge: f64,
+) -> PyResult<(Returned<'py>, Returned<'py>, Returned<'py>)> {
+    let moments = read_statistics(py, form, statistics)?;
+    let (form, k, d) = (moments.form, moments.groups(), moments.columns);
+    let estimate = gateway::attempt(py, || Estimate::new(moments, spherical, ridge))?;
+    Ok((
+        vector(py, estimate.weights)?,
+        shaped(py, estimate.means, &[k, d])?,
+        shaped(py, estimate.covariances, &form.shape(k, d))?,
+    ))
+}
+
+#[pyfunction]
+#[pyo3(signature = (form, covariances, variance_floor=None, correlation_floor=0.0))]
+fn gaussian_factor<'py>(
+    py: Python<'py>,
+    form: &str,
+    covariances: Floats,
+    variance_floor: Option<Floats>,
+    correlation_floor: f64,
+) -> PyResult<(Returned<'py>, Returned<'py>, Returned<'py>)> {
+    let (form, d, mut floored) =
+        (parse_form(form)?, covariances.columns(), covariances.entries()?.to_vec());
+    let floor = Floor { variances: optional(variance_floor)?, correlation: correlation_floor };
+    let (factors, raised) = gateway::run(py, || gaussian::factor(form, d, &mut floored, floor))?;
+    Ok((
+        shaped(py, floored, covariances.shape)?,
+        shaped(py, factors, covariances.shape)?,
+        indices(py, raised)?,
+    ))
+}
+
+#[pyfunction]
+fn gaussian_precisions<'py>(
+    py: Python<'py>,
+    form: &str,
+    factors: Floats,
+) -> PyResult<Returned<'py>> {
+    let (form, d, entries) = (parse_form(form)?, factors.columns(), factors.entries()?);
+    shaped(py, gateway::run(py, || gaussian::precisions(form, d, entries))?, factors.shape)
+}
+
+#[pyfunction]
+fn gaussian_from_precisions<'py>(
+    py: Python<'py>,
+    form: &str,
+    precisions: Floats,
+) -> PyResult<(Returned<'py>, Returned<'py>)> {
+    let (form, d, entries) = (parse_form(form)?, precisions.columns(), precisions.entries()?);
+    let (covariances, factors) = gateway::run(py, || gaussian::from_precisions(form, d, entries))?;
+    Ok((shaped(py, covariances, precisions.shape)?, shaped(py, factors, precisions.shape)?))
+}
+
+#[pyfunction]
+fn gaussian_colour<'py>(
+    py: Python<'py>,
+    form: &str,
+    mean: Floats,
+    factor: Floats,
+    noise: Floats,
+) -> PyResult<Returned<'py>> {
+    let (form, mean, factor) = (parse_form(form)?, mean.entries()?, factor.entries()?);
+    let mut draws = Fresh::zeros(py, noise.shape)?;
+    let entries = draws.entries();
+    entries.copy_from_slice(noise.entries()?);
+    gateway::run(py, || gaussian::colour(form, mean, factor, entries))?;
+    Ok(draws.finish())
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    crate::export!(module: gaussian_pass, gaussian_estimate, gaussian_factor, gaussian_precisions, gaussian_from_precisions, gaussian_colour)
+}

@@ -1,0 +1,38 @@
+//! The Python binding: borrow, call, convert. `_gramian.pyi` states each function's contract.
+
+// The signatures are Python's.
+#![allow(clippy::too_many_arguments)]
+
+mod arrays;
+mod errors;
+mod gateway;
+mod gaussian;
+mod linalg;
+mod moments;
+mod predictions;
+mod settings;
+mod start;
+
+use pyo3::prelude::*;
+
+/// Adds functions of the calling file to a module.
+macro_rules! export {
+    ($module:ident: $($function:ident),* $(,)?) => {{
+        $($module.add_function(wrap_pyfunction!($function, $module)?)?;)*
+        Ok(())
+    }};
+}
+
+use export;
+
+#[pymodule]
+fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    errors::register(module)?;
+    settings::register(module)?;
+    moments::register(module)?;
+    gaussian::register(module)?;
+    predictions::register(module)?;
+    start::register(module)?;
+    linalg::register(module)
+}

@@ -1,0 +1,84 @@
+//! Predictions for rows.
+
+use gramian::stats::{Affine, Output, Predictions, Rows};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::arrays::{Floats, Fresh, Reals, Returned};
+use crate::gateway;
+use crate::gaussian::{Parameters, read_gaussians};
+
+/// Allocates the array that `output` calls for, and has `work` fill it.
+pub fn predict<'py>(
+    py: Python<'py>,
+    rows: Rows,
+    scores: usize,
+    output: &str,
+    work: impl FnOnce(Output, Predictions) -> gramian::Result<()> + Send,
+) -> PyResult<Returned<'py>> {
+    let (output, shape) = match output {
+        "score" => (Output::Score, vec![rows.len(), scores]),
+        "probability" => (Output::Probability, vec![rows.len(), scores]),
+        "log_probability" => (Output::LogProbability, vec![rows.len(), scores]),
+        "log_total" => (Output::LogTotal, vec![rows.len()]),
+        "label" => (Output::Label, vec![rows.len()]),
+        _ => return Err(PyValueError::new_err(format!("unknown output {output:?}"))),
+    };
+    macro_rules! fill {
+        ($kind:ident) => {{
+            let mut array = Fresh::zeros(py, &shape)?;
+            let predictions = Predictions::$kind(array.entries());
+            gateway::run(py, || work(output, predictions))?;
+            Ok(array.finish())
+        }};
+    }
+    match output {
+        Output::Label => fill!(Labels),
+        _ if rows.is_single() => fill!(Single),
+        _ => fill!(Double),
+    }
+}
+
+#[pyfunction]
+fn gaussian_predict<'py>(
+    py: Python<'py>,
+    rows: Reals,
+    gaussians: Parameters,
+    output: &str,
+) -> PyResult<Returned<'py>> {
+    let (rows, gaussians) = (rows.rows(py, None)?, read_gaussians(py, gaussians)?);
+    predict(py, rows, gaussians.count(), output, |output, predictions| {
+        gaussians.predict(rows, output, predictions)
+    })
+}
+
+#[pyfunction]
+fn gaussian_score(
+    py: Python,
+    rows: Reals,
+    weight: Option<Floats>,
+    gaussians: Parameters,
+) -> PyResult<(f64, f64)> {
+    let (rows, gaussians) = (rows.rows(py, weight)?, read_gaussians(py, gaussians)?);
+    gateway::run(py, || gaussians.score(rows))
+}
+
+#[pyfunction]
+fn affine_predict<'py>(
+    py: Python<'py>,
+    rows: Reals,
+    centre: Floats,
+    slopes: Floats,
+    intercepts: Floats,
+    output: &str,
+) -> PyResult<Returned<'py>> {
+    let (rows, centre, slopes, intercepts) =
+        (rows.rows(py, None)?, centre.entries()?, slopes.entries()?, intercepts.entries()?);
+    predict(py, rows, intercepts.len(), output, |output, predictions| {
+        Affine::new(centre, slopes, intercepts)?.predict(rows, output, predictions)
+    })
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    crate::export!(module: gaussian_predict, gaussian_score, affine_predict)
+}

@@ -1,0 +1,3 @@
+//! Factorizations and solvers.
+
+pub mod cholesky;

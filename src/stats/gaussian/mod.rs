@@ -1,0 +1,119 @@
+//! Mixtures of Gaussians: the fused E and M pass, the estimate, and prediction.
+
+mod estimate;
+mod factor;
+mod gatherer;
+mod pass;
+mod scorer;
+
+pub use estimate::Estimate;
+pub use factor::{Floor, colour, factor, from_precisions, precisions};
+pub use pass::Assignment;
+
+use super::moments::Form;
+use super::{Output, Predictions, Rows, predict};
+use crate::error::require;
+use crate::{MatRef, Result};
+use scorer::Predictor;
+
+/// Weighted Gaussians. Each has a factor: the upper triangular `U`, stored by rows, for which
+/// `U Uᵀ` is its precision; or the diagonal of that.
+#[derive(Clone, Copy)]
+pub struct Gaussians<'a> {
+    form: Form,
+    columns: usize,
+    log_weights: &'a [f64],
+    means: &'a [f64],
+    factors: &'a [f64],
+}
+
+impl<'a> Gaussians<'a> {
+    /// Checks the parameters. A log weight of minus infinity switches its Gaussian off.
+    pub fn new(
+        form: Form,
+        log_weights: &'a [f64],
+        means: &'a [f64],
+        factors: &'a [f64],
+    ) -> Result<Self> {
+        let count = log_weights.len();
+        let columns = means.len() / count.max(1);
+        require!(
+            columns > 0
+                && means.len() == count * columns
+                && factors.len() == form.shape(count, columns).iter().product(),
+            "the weights, means and covariances have shapes that do not agree"
+        );
+        let gaussians = Gaussians { form, columns, log_weights, means, factors };
+        require!(
+            log_weights.iter().all(|&log| log < f64::INFINITY) && gaussians.live().next().is_some(),
+            "the weights must be finite and not negative, and one must be positive"
+        );
+        require!(
+            means.iter().chain(factors).fold(true, |all, value| all & value.is_finite()),
+            "the means and precisions must be finite"
+        );
+        require!(
+            (0..count)
+                .all(|component| gaussians.factor_diagonal(component).all(|entry| entry > 0.0)),
+            "the precisions' factors must have positive diagonals"
+        );
+        Ok(gaussians)
+    }
+
+    /// The number of Gaussians.
+    pub fn count(&self) -> usize {
+        self.log_weights.len()
+    }
+
+    /// Writes the output for every row, whose scores are log weight plus log density.
+    pub fn predict(&self, rows: Rows, output: Output, predictions: Predictions) -> Result<()> {
+        let needs_density = matches!(output, Output::Score | Output::LogTotal);
+        predict::predict(&Predictor::new(self, needs_density), rows, output, predictions)
+    }
+
+    /// The weighted sums of the rows' log-likelihoods, and of their posteriors' entropies.
+    pub fn score(&self, rows: Rows) -> Result<(f64, f64)> {
+        predict::summarise(&Predictor::new(self, true), rows)
+    }
+
+    fn live(&self) -> impl Iterator<Item = usize> {
+        (0..self.count()).filter(|&component| self.log_weights[component] > f64::NEG_INFINITY)
+    }
+
+    fn mean(&self, component: usize) -> &'a [f64] {
+        &self.means[component * self.columns..][..self.columns]
+    }
+
+    fn factor(&self, component: usize) -> &'a [f64] {
+        &self.factors[self.form.range(component, self.columns)]
+    }
+
+    fn triangle(&self, component: usize) -> MatRef<'a, f64> {
+        MatRef::row_major(self.factor(component), self.columns, self.columns)
+    }
+
+    fn factor_diagonal(&self, component: usize) -> impl Iterator<Item = f64> {
+        self.factor(component).iter().step_by(self.form.diagonal_step(self.columns)).copied()
+    }
+
+    /// The log of weight times density, at the mean.
+    fn peak(&self, component: usize) -> f64 {
+        let log_determinant: f64 = self.factor_diagonal(component).map(f64::ln).sum();
+        self.log_weights[component] + log_determinant
+            - 0.5 * self.columns as f64 * std::f64::consts::TAU.ln()
+    }
+
+    /// The mixture's mean. It is exact in a column where all means agree.
+    fn centre(&self) -> Vec<f64> {
+        let top = self.log_weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let (mut centre, mut total) = (vec![0.0; self.columns], 0.0);
+        for component in self.live() {
+            let weight = (self.log_weights[component] - top).exp().max(f64::MIN_POSITIVE);
+            total += weight;
+            for (centre, mean) in centre.iter_mut().zip(self.mean(component)) {
+                *centre += (mean - *centre) * (weight / total);
+            }
+        }
+        centre
+    }
+}

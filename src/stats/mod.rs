@@ -1,0 +1,18 @@
+//! Passes over rows, and the statistics that they gather.
+//!
+//! Each model has three pure operations: a pass from parameters and rows to statistics, a merge of
+//! statistics, and an estimate from statistics to parameters.
+
+mod affine;
+mod factorize;
+pub mod gaussian;
+pub mod moments;
+mod predict;
+mod reader;
+mod rows;
+pub mod start;
+
+pub use affine::Affine;
+pub use factorize::factorize;
+pub use predict::{Output, Predictions};
+pub use rows::{Cells, Rows};

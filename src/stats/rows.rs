@@ -1,0 +1,150 @@
+//! The rows that a pass reads, and how they are shared among threads.
+
+use std::ops::Range;
+
+use crate::error::require;
+use crate::{Error, MatRef, Result, exec};
+
+/// A table of numbers, one observation a row, whose rows or columns are contiguous.
+#[derive(Clone, Copy)]
+pub enum Cells<'a> {
+    /// In single precision.
+    Single(MatRef<'a, f32>),
+    /// In double precision.
+    Double(MatRef<'a, f64>),
+}
+
+/// Observations and their weights. A row of weight zero is never looked at.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub(super) cells: Cells<'a>,
+    pub(super) weight: Option<&'a [f64]>,
+}
+
+/// The most segments in a pass: enough to balance many cores, few enough to merge for nothing.
+const MOST_SEGMENTS: usize = 128;
+/// The floating-point operations that repay a segment's set-up.
+const SEGMENT_COST: f64 = 4e6;
+
+impl<'a> Rows<'a> {
+    /// Pairs cells with weights, which must be finite and not negative.
+    pub fn new(cells: Cells<'a>, weight: Option<&'a [f64]>) -> Result<Self> {
+        let rows = Rows { cells, weight };
+        require!(rows.columns() > 0, "the rows have no columns");
+        require!(
+            weight.is_none_or(|weight| weight.len() == rows.len()),
+            "there must be one weight a row"
+        );
+        Ok(rows)
+    }
+
+    fn shape(&self) -> (usize, usize) {
+        match self.cells {
+            Cells::Single(cells) => cells.shape(),
+            Cells::Double(cells) => cells.shape(),
+        }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.shape().0
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.shape().1
+    }
+
+    /// Whether the cells are `f32`.
+    pub fn is_single(&self) -> bool {
+        matches!(self.cells, Cells::Single(_))
+    }
+
+    pub(super) fn cell(&self, row: usize, column: usize) -> f64 {
+        match self.cells {
+            Cells::Single(cells) => cells[(row, column)].into(),
+            Cells::Double(cells) => cells[(row, column)],
+        }
+    }
+
+    pub(super) fn weight_of(&self, row: usize) -> f64 {
+        self.weight.map_or(1.0, |weight| weight[row])
+    }
+
+    pub(super) fn require_columns(&self, columns: usize) -> Result<()> {
+        require!(
+            self.columns() == columns,
+            "the rows have {} columns, but the model has {columns}",
+            self.columns()
+        );
+        Ok(())
+    }
+
+    /// Checks that there is a code for each row, below `groups`; a negative one names no group.
+    pub(super) fn require_codes(&self, codes: Option<&[i32]>, groups: usize) -> Result<()> {
+        let Some(codes) = codes else { return Ok(()) };
+        require!(codes.len() == self.len(), "there must be one label a row");
+        let largest = codes.iter().fold(-1, |largest, &code| largest.max(code));
+        require!(
+            i64::from(largest) < groups as i64,
+            "label {largest} is past the last of {groups} groups"
+        );
+        Ok(())
+    }
+
+    /// The cell to blame for a result that is not finite: the first that is not finite itself, or
+    /// else the largest.
+    pub(super) fn culprit(&self, rows: impl IntoIterator<Item = usize>) -> Error {
+        let mut worst = (0, 0, 0.0f64);
+        for row in rows.into_iter().filter(|&row| self.weight_of(row) != 0.0) {
+            for column in 0..self.columns() {
+                let value = self.cell(row, column);
+                if !value.is_finite() {
+                    return Error::Cell { row, column, value };
+                }
+                if value.abs() > worst.2.abs() {
+                    worst = (row, column, value);
+                }
+            }
+        }
+        Error::Cell { row: worst.0, column: worst.1, value: worst.2 }
+    }
+
+    /// How many rows a segment has. It depends on the shape alone, so the bits do too.
+    pub(super) fn segment_len(&self, row_cost: f64, least_rows: usize) -> usize {
+        let by_cost = (self.len() as f64 * row_cost / SEGMENT_COST) as usize;
+        let count = by_cost.min(self.len() / least_rows).clamp(1, MOST_SEGMENTS);
+        // A power of two shares out evenly.
+        self.len().div_ceil(1 << count.ilog2()).next_multiple_of(256).max(256)
+    }
+
+    /// Maps segments of at least `least_rows` rows in parallel, and merges them in a fixed tree.
+    pub(super) fn reduce<S: Send>(
+        &self,
+        row_cost: f64,
+        least_rows: usize,
+        map: impl Fn(Range<usize>) -> Result<S> + Sync,
+        merge: impl Fn(&mut S, S) + Sync,
+    ) -> Result<S> {
+        let (rows, step) = (self.len(), self.segment_len(row_cost, least_rows));
+        let segment = |index: usize| map(index * step..rows.min((index + 1) * step));
+        let merge = |first: Result<S>, second: Result<S>| {
+            let mut merged = first?;
+            merge(&mut merged, second?);
+            Ok(merged)
+        };
+        exec::run(rows as f64 * row_cost, || {
+            exec::reduce(0..rows.div_ceil(step).max(1), &segment, &merge)
+        })
+    }
+}
+
+/// `total ← total + part`, entry by entry.
+pub(super) fn add_to(total: &mut [f64], part: &[f64]) {
+    total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
+}
