@@ -13,6 +13,9 @@ from gramian._types import Array, Floats
 
 Result = TypeVar("Result")
 
+# A refused cell above this cannot have underflowed, even in float32.
+_TINY = 1e-12
+
 
 class Chunk(NamedTuple):
     """Consecutive rows, laid out for the compiled core."""
@@ -62,7 +65,7 @@ def run_on_chunk(
         elif math.isinf(error.value):
             fault = f"infinity at {place}. Drop that row or give the cell a finite value."
         else:
-            size = "large" if abs(error.value) > 1 else "small"
+            size = "small" if abs(error.value) < _TINY else "large, or too far from the model,"
             fault = (
                 f"{error.value:g} at {place}, which is too {size} to square in "
                 f"{chunk.rows.dtype}. Rescale that column."

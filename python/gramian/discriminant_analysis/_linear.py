@@ -126,5 +126,11 @@ def _average(means: Floats, weights: Floats) -> Floats:
 
 
 def _decide(centre: Floats, slopes: Floats, at_centre: Floats, rows: Array) -> Array:
-    scores = _gramian.affine_predict(rows, centre, slopes, at_centre, "score")
-    return scores[:, 0] if len(slopes) == 1 else scores
+    if len(slopes) > 1:
+        return _gramian.affine_predict(rows, centre, slopes, at_centre, "score")
+    # A prior of zero makes the log-odds infinite, and the core wants one finite score a row.
+    certain = np.isinf(at_centre[0])
+    scores = _gramian.affine_predict(
+        rows, centre, slopes, np.zeros(1) if certain else at_centre, "score"
+    )
+    return np.full_like(scores[:, 0], at_centre[0]) if certain else scores[:, 0]

@@ -48,7 +48,7 @@ def divide_rows(
         sample = survey.sample
         if not sample.is_whole and count > 1:
             (scouts,) = _spread_seeds(sample, survey.mean, scales, count, 1, rng)
-            sample = survey.enriched_sample(scouts, _seed(rng))
+            sample = survey.enriched_sample(scouts, scales, _seed(rng))
         runs = _AUTO_RUNS if method == "auto" and count > 1 else 1
         seeds = _spread_seeds(sample, survey.mean, scales, count, runs, rng)
         centres = seeds[0]

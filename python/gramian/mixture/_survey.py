@@ -54,19 +54,21 @@ class Survey:
     @cached_property
     def sample(self) -> Sample:
         # A fixed seed keeps the variance floor, and so the model, apart from random_state.
-        return self._draw(self._size, 0, None)
+        return self._draw(self._size, 0)
 
-    def enriched_sample(self, centres: Floats, seed: int) -> Sample:
+    def enriched_sample(self, centres: Floats, scales: Floats, seed: int) -> Sample:
         """Add rows far from ``centres``, so that a small distant cluster is not missed."""
-        plain, far = self.sample, self._draw(self._size // 4, seed, centres)
+        plain, far = self.sample, self._draw(self._size // 4, seed, centres, scales)
         # A near row is seldom drawn, and would stand for too many when it is.
         weight = np.minimum(far.weight, plain.weight.max())
         rows = np.concatenate([plain.rows, far.rows])
         return Sample(rows, np.concatenate([plain.weight, weight]), is_whole=False)
 
-    def _draw(self, count: int, seed: int, centres: Floats | None) -> Sample:
+    def _draw(
+        self, count: int, seed: int, centres: Floats | None = None, scales: Floats | None = None
+    ) -> Sample:
         draw = self.source.reduce(
-            partial(_draw_chunk, count, seed, centres), partial(_merge_draws, count)
+            partial(_draw_chunk, count, seed, centres, scales), partial(_merge_draws, count)
         )
         if len(draw.keys) < count:
             return Sample(draw.rows, draw.weight, is_whole=True)
@@ -74,9 +76,11 @@ class Survey:
         return Sample(draw.rows, draw.weight / chance, is_whole=False)
 
 
-def _draw_chunk(count: int, seed: int, centres: Floats | None, chunk: Chunk) -> _Draw:
+def _draw_chunk(
+    count: int, seed: int, centres: Floats | None, scales: Floats | None, chunk: Chunk
+) -> _Draw:
     keys, picked, mass, total_mass = _gramian.draw_rows(
-        chunk.rows, chunk.weight, count, seed, chunk.first_row, centres
+        chunk.rows, chunk.weight, count, seed, chunk.first_row, centres, scales
     )
     weight = np.ones(len(picked)) if chunk.weight is None else chunk.weight[picked]
     return _Draw(

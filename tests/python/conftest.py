@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """Find the folder of public data sets that are not ours to ship."""
+    folder = os.environ.get("GRAMIAN_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("GRAMIAN_REFERENCE_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def blobs(rng):
+    """Make rows and labels of k overlapping, correlated Gaussians."""
+
+    def make(n=300, d=4, k=3, distance=2.0):
+        y = rng.permutation(np.arange(n) % k)
+        mixing = np.eye(d) + rng.normal(size=(d, d)) * 0.3 / np.sqrt(d)
+        noise = rng.normal(size=(n, d)) * rng.uniform(0.8, 1.2, (k, 1))[y]
+        return noise @ mixing + rng.normal(size=(k, d))[y] * distance / np.sqrt(d), y
+
+    return make
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Call this to cut arrays into chunks of 37 rows from then on."""
+    return lambda: monkeypatch.setattr("gramian._sources.array.CHUNK_ROWS", 37)
+
+
+@pytest.fixture(scope="session")
+def run_python():
+    """Run code in a fresh interpreter, and return what it prints."""
+
+    def run(code, **environment):
+        inherited = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        done = subprocess.run(
+            command,
+            env=inherited | environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run

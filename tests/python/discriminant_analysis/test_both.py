@@ -1,0 +1,122 @@
+"""Shrinkage, floors, priors and real data, for both discriminants."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import discriminant_analysis
+from sklearn.covariance import OAS
+from sklearn.preprocessing import StandardScaler
+
+import gramian as gr
+
+
+@pytest.fixture(params=["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"])
+def make(request):
+    return getattr(gr, request.param)
+
+
+@pytest.mark.parametrize("d", [1, 5, 40])
+@pytest.mark.parametrize(
+    "options", [{"shrinkage": 0.3}, {"shrinkage": "auto"}, {"covariance_estimator": OAS()}], ids=str
+)
+def test_weighted_shrinkage_equals_scikit_learn_on_repeated_rows(make, blobs, rng, options, d):
+    X, y = blobs(100, d)
+    X, weight = X * rng.uniform(1, 5, d), rng.integers(0, 4, 100)
+    ours = make(store_covariance=True, **options).fit(X, y, weight)
+    theirs = getattr(discriminant_analysis, make.__name__)(
+        solver="eigen", store_covariance=True, **options
+    ).fit(X.repeat(weight, axis=0), y.repeat(weight))
+    assert_allclose(ours.covariance_, theirs.covariance_, atol=1e-10)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-10)])
+def test_a_constant_column_affects_no_prediction(make, blobs, dtype, tolerance):
+    X, y = blobs()
+    X = X.astype(dtype)
+    plain = make().fit(X, y)
+    with pytest.warns(UserWarning, match="constant in column 2"):
+        wider = make().fit(np.insert(X, 2, 0.1, axis=1), y)
+    for method in ("predict_proba", "decision_function"):
+        found = getattr(wider, method)(np.insert(X, 2, 1e9, axis=1))
+        assert_allclose(found, getattr(plain, method)(X), atol=tolerance)
+
+
+def test_collinear_columns_are_named_and_harmless(make, blobs):
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=list("abcd")).eval("e = 1e6 * (a + c)")
+    with pytest.warns(UserWarning, match=r"in columns 0 \('a'\), 2 \('c'\), 4 \('e'\)\."):
+        model = make().fit(frame, y)
+    assert (model.predict(frame) == make().fit(X, y).predict(X)).mean() > 0.95
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_a_column_constant_within_each_class_decides(make, blobs, unit):
+    X, y = blobs(distance=0)
+    X[:, 1] = (y + 0.1) * unit
+    with pytest.warns(
+        UserWarning, match=r"(pooled classes|classes 0, 1, 2) is singular.* column 1\."
+    ):
+        assert make().fit(X, y).score(X, y) == 1
+
+
+def test_tight_classes_far_apart_are_not_floored(make, blobs):
+    X, y = blobs()
+    expected = make().fit(X, y).predict_proba(X[y < 2])
+    X[y == 2] += 1e9
+    found = make().fit(X, y).predict_proba(X[y < 2])
+    assert_allclose(found[:, 0] / found[:, 1], expected[:, 0] / expected[:, 1], rtol=1e-5)
+
+
+@pytest.mark.parametrize("priors", [[0, 2], [2, 0], [1, 0, 1]])
+def test_priors_are_normalised_and_may_be_zero(make, blobs, priors):
+    X, y = blobs(k=len(priors))
+    with pytest.warns(UserWarning, match="do not sum to 1"):
+        model = make(priors=priors).fit(X, y)
+    assert_array_equal(model.priors_, np.divide(priors, 2))
+    assert_array_equal(model.predict_proba(X)[:, priors.index(0)], 0)
+    assert not np.isnan(model.decision_function(X)).any()
+
+
+def test_letters(make, reference_data):
+    table = pd.read_csv(reference_data / "letter-recognition.data", header=None)
+    y, X = table.pop(0), table
+    error = 1 - make().fit(X[:16_000], y[:16_000]).score(X[16_000:], y[16_000:])
+    assert error == pytest.approx(0.31175 if make is gr.LinearDiscriminantAnalysis else 0.12525)
+
+
+def test_penguins(make, reference_data):
+    table = pd.read_csv(reference_data / "penguins.csv")
+    X, y = table.iloc[:, 2:6], table["species"]
+    with pytest.raises(ValueError, match=r"NaN .* row 3, column 0 \('bill_length_mm'\)"):
+        make().fit(X, y)
+    known = X.notna().all(axis=1)
+    assert make().fit(X, y, sample_weight=known).score(X[known], y[known]) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"solver": "qr"}, "solver must be one of"),
+        ({"shrinkage": 1.5}, "shrinkage must be a finite number from 0 to 1 or 'auto'"),
+        ({"tol": -1}, "tol must be"),
+        ({"priors": [0.5, 0.5]}, r"priors must have shape \(3,\)"),
+        ({"priors": [1, 1, -1]}, r"priors\[2\] is -1"),
+        ({"priors": [0, 0, 0]}, "priors is all zero"),
+        ({"covariance_estimator": "oas"}, "have a fit method"),
+        ({"covariance_estimator": OAS(), "shrinkage": 0.1}, "only one of"),
+        ({"covariance_estimator": StandardScaler()}, "StandardScaler does not"),
+    ],
+)
+def test_bad_options(make, blobs, options, message):
+    with pytest.raises(ValueError, match=message):
+        make(**options).fit(*blobs())
+
+
+def test_bad_weights(make, blobs):
+    X, y = blobs()
+    with pytest.raises(ValueError, match="only 1 class of positive weight, 2"):
+        make().fit(X, y, sample_weight=y == 2)
+    with pytest.raises(ValueError, match="not a whole number at row 0"):
+        make(covariance_estimator=OAS()).fit(X, y, sample_weight=1.5)

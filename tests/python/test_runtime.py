@@ -1,0 +1,138 @@
+"""Threads, instruction sets, forks, interrupts and memory."""
+
+import json
+import os
+import pickle
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
+from sklearn.mixture import GaussianMixture
+
+import gramian as gr
+from gramian import _gramian
+
+KINDS = ["full", "tied", "diag", "spherical"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+@pytest.mark.filterwarnings("ignore:EM did not converge")
+@pytest.mark.parametrize(
+    ("n", "d", "dtype"), [(60_000, 5, "f8"), (60_000, 5, "f4"), (4000, 130, "f8")]
+)
+def test_same_bits_for_any_thread_count(blobs, n, d, dtype):
+    X, y = blobs(n, d)
+    X = X.astype(dtype)
+    models = [gr.GaussianMixture(3, covariance_type=c, max_iter=3, random_state=1) for c in KINDS]
+    models += [gr.LinearDiscriminantAnalysis(shrinkage="auto"), gr.QuadraticDiscriminantAnalysis()]
+    before, results = gr.get_num_threads(), set()
+    try:
+        for count in (1, 2, 5):
+            gr.set_num_threads(count)
+            outputs = [(m.fit(X, y).predict_proba(X), m.score(X, y)) for m in models]
+            results.add(pickle.dumps([outputs, gr.moments(X).scatter]))
+    finally:
+        gr.set_num_threads(before)
+    assert len(results) == 1
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("level", _gramian.simd_levels())
+def test_every_instruction_set(run_python, blobs, tmp_path, level):
+    X, y = blobs(701, 11)
+    units = [np.stack([np.eye(11)] * 3), np.eye(11), np.ones((3, 11)), np.ones(3)]
+    start = {"weights_init": [0.2, 0.3, 0.5], "means_init": X[:3], "reg_covar": 1e-6}
+    options = [
+        {"covariance_type": kind, "precisions_init": unit, "tol": 0, "max_iter": 3, **start}
+        for kind, unit in zip(KINDS, units, strict=True)
+    ]
+    (tmp_path / "problem").write_bytes(pickle.dumps((X, y, options)))
+    code = """
+        import json, os, pathlib, pickle, gramian as gr
+        assert gr._gramian.simd_level() == os.environ["GRAMIAN_SIMD"]
+        X, y, options = pickle.loads(pathlib.Path(os.environ["PROBLEM"]).read_bytes())
+        models = [gr.GaussianMixture(3, **o) for o in options]
+        models += [gr.QuadraticDiscriminantAnalysis()]
+        both = X, X.astype("f4")
+        print(json.dumps([[m.fit(A, y).predict_proba(A).tolist() for m in models] for A in both]))
+    """
+    double, single = json.loads(run_python(code, GRAMIAN_SIMD=level, PROBLEM=tmp_path / "problem"))
+
+    expected = [GaussianMixture(3, **option).fit(X).predict_proba(X) for option in options]
+    classes = [X[y == label] for label in range(3)]
+    scores = [
+        multivariate_normal(rows.mean(0), np.cov(rows.T, ddof=0)).logpdf(X) + np.log(len(rows))
+        for rows in classes
+    ]
+    expected.append(softmax(scores, axis=0).T)
+    assert_allclose(double, expected, atol=1e-10)
+    assert_allclose(single, expected, atol=2e-4)
+
+
+@posix_only
+def test_fork_after_a_fit(run_python):
+    code = """
+        import os, signal, numpy as np, gramian as gr
+        gr.set_num_threads(2)
+        X = np.random.default_rng(0).normal(size=(200_000, 8))
+        fit = lambda: gr.GaussianMixture(4, max_iter=3, random_state=0).fit(X).means_
+        before = fit()
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(0 if np.array_equal(fit(), before) else 1)
+        print(os.wait()[1])
+    """
+    assert run_python(code) == "0"
+
+
+@posix_only
+def test_ctrl_c_ends_a_pass_and_leaves_the_model_unfitted(run_python):
+    # One chunk of this pass is 10^13 operations, so only an interrupt inside it ends the test.
+    code = """
+        import os, signal, threading, numpy as np, gramian as gr
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        k, d = 2000, 64
+        rng = np.random.default_rng(0)
+        X = np.lib.stride_tricks.sliding_window_view(rng.normal(size=2**20), d)
+        model = gr.GaussianMixture(
+            k, reg_covar=1.0, weights_init=np.full(k, 1 / k), means_init=X[:k] / 99,
+            precisions_init=np.broadcast_to(np.eye(d), (k, d, d)),
+        )
+        run_pass = gr._gramian.gaussian_pass
+
+        def interrupted_pass(*arguments):
+            threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            run_pass(*arguments)
+            print("the pass ran to its end")
+
+        gr._gramian.gaussian_pass = interrupted_pass
+        try:
+            model.fit(X)
+        except KeyboardInterrupt:
+            print([name for name in vars(model) if name.endswith("_")], gr.moments(X[:9]).weight)
+    """
+    assert run_python(code) == "[] 9.0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss has other units elsewhere")
+@pytest.mark.parametrize(("order", "dtype"), [("C", "f8"), ("F", "f4"), ("C", "i2")])
+def test_a_fit_needs_under_64_megabytes(run_python, order, dtype):
+    code = f"""
+        import resource, numpy as np, gramian as gr
+        n = 3_000_000
+        X, y = np.empty((n, 8), "{dtype}", order="{order}"), np.empty(n, int)
+        rng = np.random.default_rng(0)
+        for start in range(0, n, 10_000):
+            X[start : start + 10_000] = rng.integers(999, size=(10_000, 8))
+            y[start : start + 10_000] = rng.integers(4, size=10_000)
+        models = gr.GaussianMixture(8, max_iter=2), gr.QuadraticDiscriminantAnalysis()
+        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        before = peak()
+        for model in models:
+            model.fit(X, y, sample_weight=y)
+        print(peak() - before)
+    """
+    assert float(run_python(code)) < 64
