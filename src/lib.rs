@@ -14,5 +14,5 @@ pub mod linalg;
 mod memory;
 pub mod stats;
 
-pub use error::{Error, Result};
-pub use gramian_kernels::{Level, MatMut, MatRef, Real};
+pub use error::{Doubt, Error, Result};
+pub use gramian_kernels::{Level, MatMut, MatRef, Real, Stack};

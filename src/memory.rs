@@ -16,5 +16,7 @@ pub(crate) fn ensure_room<T>(shape: &[usize]) -> Result<usize> {
 
 /// Allocates an array of zeros, whose pages are untouched until they are used.
 pub(crate) fn zeros<T: Real>(shape: &[usize]) -> Result<Vec<T>> {
-    Ok(vec![T::zero(); ensure_room::<T>(shape)?])
+    let mut zeros = vec![T::zero(); ensure_room::<T>(shape)?];
+    gramian_kernels::advise_huge_pages(&mut zeros);
+    Ok(zeros)
 }

@@ -7,7 +7,7 @@ of them the item size. ``weight`` is contiguous, finite and non-negative; a row 
 never looked at. Every other array is C-contiguous and of the annotated dtype.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,12 @@ __version__: str
 class NotPositiveDefiniteError(np.linalg.LinAlgError):
     pivot: int
     index: tuple[int, ...]
+
+class SingularMatrixError(np.linalg.LinAlgError):
+    pivot: int
+    index: tuple[int, ...]
+
+class IllConditionedWarning(RuntimeWarning): ...
 
 class CellError(ValueError):
     """A cell is NaN or infinite, or too large or too small to square."""
@@ -154,6 +160,88 @@ def smallest_gaps(rows: _Rows) -> _Floats:
     """Return each column's least distance between unequal finite values, or 0 if it has none."""
 
 # Dense algebra
+#
+# A _Stack is an aligned, native float32 or float64 array (..., m, n) with any strides. The arrays
+# of one call share their dtype and their leading shape, and so do the results. These functions check
+# shapes, finiteness and symmetry, and word their own errors and warnings for users.
 
-def matmul(a: _Rows, b: _Rows) -> _Rows:
-    """Multiply two matrices of one dtype, each laid out as ``rows`` may be."""
+_Stack: TypeAlias = NDArray[np.floating[Any]]
+# Sign and log of the magnitude, as float64 arrays of the leading shape.
+_LogDeterminant: TypeAlias = tuple[_Floats, _Floats]
+# A (q, p) matrix: dense, or compressed rows as (row starts, columns, values). Duplicates add up.
+_Coupling: TypeAlias = _Stack | tuple[_Indices, _Indices, _Stack]
+# A (p, p), B.T, C or None for B.T, and D as C-contiguous blocks (g, b, b).
+_System: TypeAlias = tuple[_Stack, _Coupling, _Coupling | None, _Stack]
+
+def matmul(a: _Stack, b: _Stack) -> _Stack: ...
+def subtract_product(c: _Stack, a: _Stack, b: _Stack) -> None:
+    """Do ``c -= a @ b`` on matrices. ``c`` is writable, C- or F-contiguous and overlaps neither."""
+
+def check_mirror(
+    block: _Stack, mirror: _Stack, diagonal: _Stack, first_row: int, first_column: int
+) -> None:
+    """Refuse a block of a symmetric matrix that is not finite, or not ``mirror.T`` to rounding.
+
+    ``diagonal`` is the whole matrix's, contiguous; the last two place the block in that matrix.
+    """
+
+def cholesky(a: _Stack, upper: bool, fill_nan: bool, /) -> _Stack:
+    """Factor. A large lower factor is F-ordered. ``fill_nan`` gives NaN for a failing matrix."""
+
+def solve(a: _Stack, b: _Stack, positive: bool, fill_nan: bool, /) -> _Stack:
+    """Solve. ``b`` is (..., n, r), or (n,) beside a single matrix."""
+
+def inv(a: _Stack, fill_nan: bool, /) -> _Stack: ...
+def det(a: _Stack, /) -> _Floats:
+    """Return determinants, which overflow or underflow only if their true values do."""
+
+def slogdet(a: _Stack, /) -> _LogDeterminant: ...
+def lu(a: _Stack, /) -> tuple[_Stack, _Indices]:
+    """Return ``L`` (less its unit diagonal) and ``U`` in one (..., m, n), and the order of the rows:
+    ``a[order] = L @ U``."""
+
+def ldu(a: _Stack, symmetric: bool, /) -> _Stack:
+    """Return ``L``, the diagonal and ``U`` in one array, without pivoting."""
+
+def solve_triangular(a: _Stack, b: _Stack, lower: bool, unit_diagonal: bool, /) -> _Stack:
+    """Solve for ``b`` (..., n, r), reading only one triangle."""
+
+def cholesky_rcond(factor: _Stack, scaled: bool, /) -> _Floats:
+    """Estimate 1 / cond(L @ L.T) in the 1-norm. With ``scaled``, of that on a unit diagonal, and
+    only roughly unless it is near the rounding unit."""
+
+def cholesky_inv(factor: _Stack, /) -> _Stack: ...
+def cholesky_update(factor: _Stack, x: _Stack, subtract: bool, /) -> _Stack:
+    """Return the lower factor of ``L @ L.T ± x @ x.T`` for ``x`` (..., n, k)."""
+
+def cholesky_extend(factor: _Stack, b: _Stack, d: _Stack, /) -> _Stack:
+    """Return the lower factor after bordering with ``b`` (..., n, k) and ``d`` (..., k, k)."""
+
+@final
+class LU:
+    """Square matrices, factored with partial pivoting. Solves scale, refine and warn as ``solve``."""
+
+    def __new__(cls, a: _Stack, /) -> LU: ...
+    def packed(self) -> tuple[_Stack, _Indices]:
+        """Return what ``lu`` does."""
+
+    def solve(self, b: _Stack, transposed: bool, /) -> _Stack:
+        """Solve for ``b`` (..., n, r)."""
+
+    def slogdet(self) -> _LogDeterminant: ...
+    def rcond(self) -> _Floats: ...
+
+@final
+class Schur:
+    """The elimination of ``D``. A singular complement is an error only when it is solved with."""
+
+    def __new__(cls, system: _System, /) -> Schur: ...
+    def matrix(self) -> _Stack: ...
+    def solve(self, system: _System, b: _Stack, h: _Stack, /) -> tuple[_Stack, _Stack]:
+        """Solve the same system for ``b`` (p, r) and ``h`` (q, r)."""
+
+    def solve_blocks(self, h: _Stack, transposed: bool, /) -> _Stack:
+        """Return ``inv(D) @ h`` or ``inv(D).T @ h`` for ``h`` (q, r)."""
+
+    def slogdet(self) -> tuple[float, float]: ...
+    def is_positive_definite(self) -> bool: ...

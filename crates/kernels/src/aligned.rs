@@ -45,3 +45,22 @@ impl<T> DerefMut for Aligned<T> {
         &mut self.storage[self.start..][..self.len]
     }
 }
+
+/// Asks for a large, untouched array to get huge pages, which take a fifth of the time to fault in.
+pub fn advise_huge_pages<T>(array: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    if size_of_val(array) >= 4 << 20 {
+        const PAGE: usize = 4096;
+        let start = array.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(PAGE);
+        // SAFETY: the range lies within the array, and the advice leaves its contents alone.
+        unsafe {
+            libc::madvise(
+                start.add(skipped).cast(),
+                size_of_val(array) - skipped,
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+    let _ = array;
+}

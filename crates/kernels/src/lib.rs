@@ -6,19 +6,23 @@
 
 mod aligned;
 mod dense;
+mod lanes;
 mod level;
 mod lookahead;
 mod real;
 mod simd;
+mod stack;
 mod table;
 mod tile;
 mod view;
 
-pub use aligned::Aligned;
-pub use dense::{Diagonal, LEAF, PanelRows, Panels, Part, Update};
+pub use aligned::{Aligned, advise_huge_pages};
+pub use dense::{Diagonal, LEAF, PanelRows, Panels, Part, Pivoting, Update};
+pub use lanes::{Flags, Substitution};
 pub use level::Level;
 pub use lookahead::Lookahead;
 pub use real::Real;
+pub use stack::Stack;
 pub use table::Kernels;
 pub use tile::{Gather, LaneSums, Posterior, Tile, Whitener};
 pub use view::{MatMut, MatRef};

@@ -28,6 +28,13 @@ pub trait Real:
         Self::kernels_at(Level::current())
     }
 
+    /// The relative asymmetry that rounding can explain. A computed inverse has its condition
+    /// number times the rounding unit, so this allows half the digits.
+    #[inline(always)]
+    fn asymmetry() -> Self {
+        Self::of(if Self::DOUBLE { 5e-9 } else { 1e-4 })
+    }
+
     /// Whether this is `f64`.
     const DOUBLE: bool = size_of::<Self>() == 8;
 }

@@ -2,8 +2,9 @@
 
 use crate::simd::{self, Native, Vector};
 use crate::{
-    Diagonal, Gather, LaneSums, Level, Lookahead, MatMut, MatRef, PanelRows, Panels, Part,
-    Posterior, Real, Tile, Update, Whitener, dense, tile,
+    Aligned, Diagonal, Flags, Gather, LaneSums, Level, Lookahead, MatMut, MatRef, PanelRows,
+    Panels, Part, Pivoting, Posterior, Real, Stack, Substitution, Tile, Update, Whitener, dense,
+    lanes, tile,
 };
 
 macro_rules! kernels {
@@ -55,6 +56,15 @@ kernels! {
     fn dot(x: &[T], y: &[T]) -> T = dense::vector::dot;
     /// `y ← y + factor x`.
     fn axpy(y: &mut [T], factor: T, x: &[T]) = dense::vector::axpy;
+    /// `y ← y + factor |x|`.
+    fn add_magnitudes(y: &mut [T], factor: T, x: &[T]) = dense::vector::add_magnitudes;
+    /// `x ← factor x`.
+    fn scale(x: &mut [T], factor: T) = dense::vector::scale;
+    /// The largest magnitude, or NaN if an entry is not finite.
+    fn largest(x: &[T]) -> T = dense::vector::largest;
+    /// Whether two matrices of contiguous columns are finite and equal to rounding, beside the
+    /// products of the scales.
+    fn agree(a: MatRef<T>, b: MatRef<T>, row_scales: &[T], col_scales: &[T]) -> bool = dense::vector::agree;
     /// Replaces the panels' contents.
     fn pack(panels: &mut Panels<T>, from: MatRef<T>) = dense::panels::pack;
     /// Updates `c`, whose columns are contiguous, by `a bᵀ`.
@@ -64,6 +74,25 @@ kernels! {
     /// Replaces a matrix of at most [`LEAF`](crate::LEAF) contiguous columns, given by its lower
     /// triangle, with its Cholesky factor. Fails with the first pivot that is not positive and finite.
     fn cholesky_leaf(a: MatMut<T>) -> Result<(), usize> = dense::cholesky::cholesky_leaf;
+
+    /// Replaces a narrow matrix with its LU factors, and writes the row that each step swaps in.
+    /// A zero pivot leaves its column undivided.
+    fn lu_leaf(a: MatMut<T>, pivoting: Pivoting, swaps: &mut [usize], scratch: &mut Aligned<T>) = dense::lu::lu_leaf;
+    /// Multiplies each run of rows of `x`, which are contiguous, by its own small square block.
+    fn apply_blocks(x: MatMut<T>, blocks: Stack<T>) = dense::blocks::apply_blocks;
+
+    /// Replaces symmetric matrices, one in each lane and stored by rows, with their lower Cholesky
+    /// factors. Flags those that are not symmetric, finite and positive definite.
+    fn lanes_cholesky(a: &mut [T], n: usize) -> Flags = lanes::cholesky;
+    /// Scales each row of `a` and `b` by the power of two that brings `a`'s largest entry near one.
+    fn lanes_equilibrate(a: &mut [T], n: usize, b: &mut [T]) = lanes::equilibrate;
+    /// Replaces matrices with their LU factors, swapping the rows of `b` alike. Flags those with
+    /// a zero pivot, an entry that is not finite, or one of `U` that reaches the bound.
+    fn lanes_lu(a: &mut [T], n: usize, b: &mut [T], signs: &mut [T], bound: T) -> Flags = lanes::lu;
+    /// Solves with a triangle of each matrix.
+    fn lanes_substitute(a: &[T], n: usize, triangle: Substitution, b: &mut [T]) = lanes::substitute;
+    /// Flags the lanes with an entry whose magnitude is not below the bound.
+    fn lanes_exceeding(entries: &[T], bound: T) -> Flags = lanes::exceeding;
 
     /// Writes each row's log-density. `scratch` holds one [`Tile::STRIP`] of each column.
     fn log_density(scores: &mut [T], tile: &Tile<T>, whitener: &Whitener<T>, scratch: &mut [T]) = tile::density::log_density;

@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 use std::ptr::NonNull;
 
+use nalgebra::{Dim, Matrix, RawStorage};
+
 /// Where a matrix's entries lie.
 #[derive(Clone, Copy)]
 struct Layout<T> {
@@ -227,6 +229,22 @@ macro_rules! view {
 
 view!(MatRef,);
 view!(MatMut, mut);
+
+impl<'a, T: Copy, R: Dim, C: Dim, S: RawStorage<T, R, C>> From<&'a Matrix<T, R, C, S>>
+    for MatRef<'a, T>
+{
+    fn from(matrix: &'a Matrix<T, R, C, S>) -> Self {
+        let (row_stride, col_stride) = matrix.strides();
+        // SAFETY: these are the matrix's own shape and strides, and it is borrowed for `'a`.
+        unsafe {
+            MatRef::from_raw(
+                matrix.as_ptr(),
+                matrix.shape(),
+                (row_stride as isize, col_stride as isize),
+            )
+        }
+    }
+}
 
 impl<'a, T: Copy> MatRef<'a, T> {
     /// One column, which must be contiguous.

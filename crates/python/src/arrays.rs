@@ -5,11 +5,11 @@
 
 use std::marker::PhantomData;
 
-use gramian::MatRef;
 use gramian::stats::{Cells, Rows};
+use gramian::{MatMut, MatRef, Stack};
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArrayDyn, PyUntypedArray};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use numpy::{Element, PyArray1, PyArrayDyn, PyReadwriteArray2, PyUntypedArray};
+use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
@@ -74,6 +74,58 @@ impl<'a, T: Copy> Array<'a, T> {
         })
     }
 
+    /// A one-dimensional array, as a column.
+    pub fn column(&self) -> Option<MatRef<'a, T>> {
+        let (&[rows], &[stride]) = (self.shape, self.strides) else { return None };
+        // SAFETY: these are the array's own shape and stride, and it outlives `'a`.
+        Some(unsafe {
+            MatRef::from_raw(self.origin, (rows, 1), (stride / size_of::<T>() as isize, 1))
+        })
+    }
+
+    /// The matrices in the last two axes, if one stride steps through all the others.
+    pub fn stack(&self) -> Option<Stack<'a, T>> {
+        let leading = self.shape.len().checked_sub(2)?;
+        let (mut count, mut step) = (1, 0);
+        for (&extent, &stride) in
+            self.shape[..leading].iter().zip(self.strides).rev().filter(|(extent, _)| **extent != 1)
+        {
+            if count == 1 {
+                step = stride;
+            } else if stride != step * count as isize && !self.shape.contains(&0) {
+                return None;
+            }
+            count *= extent;
+        }
+        let first =
+            Array { shape: &self.shape[leading..], strides: &self.strides[leading..], ..*self }
+                .matrix()
+                .ok()?;
+        // SAFETY: the steps reach exactly the array's matrices.
+        Some(unsafe { Stack::from_raw(first, count, step / size_of::<T>() as isize) })
+    }
+
+    /// A copy of the entries, in C order.
+    pub fn gather(&self) -> PyResult<Vec<T>> {
+        let mut entries = Vec::new();
+        entries
+            .try_reserve_exact(self.shape.iter().product())
+            .map_err(|cause| PyMemoryError::new_err(cause.to_string()))?;
+        self.append_to(&mut entries);
+        Ok(entries)
+    }
+
+    fn append_to(&self, entries: &mut Vec<T>) {
+        if let Some(column) = self.column() {
+            return entries.extend((0..column.rows()).map(|row| column[(row, 0)]));
+        }
+        for index in 0..self.shape[0] {
+            let origin = self.origin.wrapping_byte_offset(index as isize * self.strides[0]);
+            Array { origin, shape: &self.shape[1..], strides: &self.strides[1..], ..*self }
+                .append_to(entries);
+        }
+    }
+
     /// A C-contiguous, two-dimensional array.
     pub fn contiguous_matrix(&self) -> PyResult<MatRef<'a, T>> {
         self.entries().and(self.matrix())
@@ -88,6 +140,18 @@ impl<'a, T: Copy> Array<'a, T> {
 /// The entries of an optional C-contiguous array.
 pub fn optional<'a, T: Copy>(array: Option<Array<'a, T>>) -> PyResult<Option<&'a [T]>> {
     array.map(|array| array.entries()).transpose()
+}
+
+/// A writable matrix of this shape, in either order.
+pub fn writable_matrix<'a, T: Element + Copy>(
+    array: &'a mut PyReadwriteArray2<T>,
+    (rows, cols): (usize, usize),
+) -> PyResult<MatMut<'a, T>> {
+    if array.shape() != [rows, cols] {
+        return Err(PyValueError::new_err(format!("the result must be {rows} × {cols}")));
+    }
+    let view = if array.is_c_contiguous() { MatMut::row_major } else { MatMut::col_major };
+    Ok(view(array.as_slice_mut()?, rows, cols))
 }
 
 pub type Floats<'a> = Array<'a, f64>;

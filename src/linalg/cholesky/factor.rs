@@ -7,8 +7,27 @@
 
 use gramian_kernels::LEAF;
 
-use crate::blas::{Diagonal, Update, halfway, multiply_lower, solve_lower};
-use crate::{Error, MatMut, Real, Result, exec};
+use crate::blas::{self, Diagonal, Update, multiply_lower, solve_lower};
+use crate::linalg::check;
+use crate::linalg::matrix::require_square;
+use crate::{Error, MatMut, MatRef, Real, Result, exec};
+
+/// Checks `a`, and writes its factor to the lower triangle of `l`, whose columns are contiguous and
+/// whose upper triangle is zero.
+pub fn factor_into<T: Real>(mut l: MatMut<T>, a: MatRef<T>) -> Result<()> {
+    let n = require_square(a.shape())?;
+    exec::run((n as f64).powi(3) / 3.0 + blas::ENTRY_COST * (n * n) as f64, || {
+        check::mirrored(a, a, &check::diagonal_scales(a), (0, 0))?;
+        // Either triangle will do, so take the one that needs no transposing.
+        let a = if a.has_contiguous_cols() { a } else { a.t() };
+        // What the bands copy above the diagonal lies in the leaves, which clear it.
+        exec::for_each(l.lend().t().row_bands(LEAF), |(first, band)| {
+            let cols = first..first + band.rows();
+            T::kernels().copy(band.t().row_range(first..n), a.block(first..n, cols));
+        });
+        factor_in_place(l)
+    })
+}
 
 /// Overwrites the lower triangle of `a`, whose columns are contiguous, with its Cholesky factor.
 /// The upper triangle is not read, and zeros there stay zeros.
@@ -21,7 +40,7 @@ fn factor<T: Real>(a: MatMut<T>) -> std::result::Result<(), usize> {
     if a.rows() <= LEAF {
         return T::kernels().cholesky_leaf(a);
     }
-    let half = halfway(a.rows());
+    let half = (a.rows() / 2).next_multiple_of(LEAF);
     let (mut a11, _, mut a21, mut a22) = a.quarters(half);
     // 1. L₁₁ L₁₁ᵀ = A₁₁
     factor(a11.lend())?;

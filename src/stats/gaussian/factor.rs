@@ -222,12 +222,7 @@ pub fn from_precisions(
         }
         // With rows and columns reversed, U Uᵀ is a Cholesky factorization.
         let mut scratch: Vec<f64> = precision.iter().rev().copied().collect();
-        root(covariance, &scratch, d).map_err(|error| match error {
-            Error::NotPositiveDefinite { pivot } => {
-                Error::NotPositiveDefinite { pivot: d - 1 - pivot }
-            }
-            other => other,
-        })?;
+        root(covariance, &scratch, d).map_err(|error| error.map_pivot(|pivot| d - 1 - pivot))?;
         covariance.reverse();
         blas::copy(MatMut::row_major(factor, d, d), MatRef::col_major(covariance, d, d));
         scratch.copy_from_slice(factor);

@@ -1,12 +1,15 @@
 //! Kernels of dense linear algebra.
 
+pub(crate) mod blocks;
 pub(crate) mod cholesky;
 pub(crate) mod copy;
+pub(crate) mod lu;
 pub(crate) mod multiply;
 pub(crate) mod panels;
 pub(crate) mod triangular;
 pub(crate) mod vector;
 
+pub use lu::Pivoting;
 pub use multiply::{Part, Update};
 pub use panels::{PanelRows, Panels};
 pub use triangular::Diagonal;

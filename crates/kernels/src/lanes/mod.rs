@@ -1,0 +1,78 @@
+//! Small factorizations with one matrix in each lane.
+//!
+//! A buffer holds a matrix of vectors, row after row. These kernels have no errors: they flag the
+//! lanes that need a more careful look, and the others are unaffected.
+
+mod eliminate;
+
+pub use eliminate::Substitution;
+pub(crate) use eliminate::{cholesky, equilibrate, lu, substitute};
+
+use crate::simd::{Native, Vector};
+
+/// One bit for each lane, from the lowest.
+pub type Flags = u32;
+
+/// The lanes that are not zero, NaN among them.
+#[inline(always)]
+fn flags<V: Vector>(marks: V) -> Flags {
+    let mut lanes = [V::Elem::default(); 16];
+    marks.write(&mut lanes);
+    let mut flags = 0;
+    for lane in 0..V::LANES {
+        flags |= Flags::from(lanes[lane] != V::Elem::default()) << lane;
+    }
+    flags
+}
+
+/// Zero where `low < high`, and one elsewhere or for NaN.
+#[inline(always)]
+fn unless_less<V: Vector>(low: V, high: V) -> V {
+    V::select(low.less(high), V::zero(), V::of(1.0))
+}
+
+#[inline(always)]
+pub(crate) fn exceeding<V: Native>(entries: &[V::Elem], bound: V::Elem) -> Flags {
+    let mut marks = V::zero();
+    for entry in entries.chunks_exact(V::LANES) {
+        marks = marks + unless_less(V::read(entry).abs(), V::splat(bound));
+    }
+    flags(marks)
+}
+
+/// A matrix of vectors, whose accesses are unchecked.
+#[derive(Clone, Copy)]
+struct Grid<V: Vector> {
+    origin: *mut V::Elem,
+    cols: usize,
+}
+
+impl<V: Vector> Grid<V> {
+    /// Views `rows` rows of as many columns as the buffer holds.
+    #[inline(always)]
+    fn new(entries: *mut [V::Elem], rows: usize) -> Self {
+        Grid { origin: entries.cast(), cols: entries.len() / (rows.max(1) * V::LANES) }
+    }
+
+    #[inline(always)]
+    fn square(entries: *mut [V::Elem], n: usize) -> Self {
+        assert_eq!(entries.len(), n * n * V::LANES);
+        Grid { origin: entries.cast(), cols: n }
+    }
+
+    /// # Safety
+    /// The entry exists.
+    #[inline(always)]
+    unsafe fn get(self, row: usize, col: usize) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { V::load(self.origin.add((row * self.cols + col) * V::LANES)) }
+    }
+
+    /// # Safety
+    /// The entry exists, and the buffer is writable.
+    #[inline(always)]
+    unsafe fn set(self, row: usize, col: usize, value: V) {
+        // SAFETY: the caller's promise.
+        unsafe { value.store(self.origin.add((row * self.cols + col) * V::LANES)) }
+    }
+}

@@ -1,0 +1,42 @@
+//! `A = L D U`, without pivoting.
+
+use gramian_kernels::Pivoting;
+
+use super::factor_in_place;
+use crate::linalg::check;
+use crate::linalg::matrix::require_square;
+use crate::{Doubt, Error, MatMut, MatRef, Real, Result};
+
+/// Overwrites a matrix of contiguous rows with `L` and `U`, less their unit diagonals, and `D`.
+/// A small pivot makes the factors large, and their product inaccurate: that is a doubt.
+pub fn ldu_in_place<T: Real>(mut a: MatMut<T>) -> Result<Option<Doubt>> {
+    let n = require_square(a.shape())?;
+    check::finite("a", a.view())?;
+    let size = |line: MatRef<T>| check::largest(line).widen().sqrt();
+    let sizes: Vec<f64> = (0..n)
+        .map(|i| size(a.view().row_range(i..i + 1)) * size(a.view().col_range(i..i + 1)))
+        .collect();
+    factor_in_place(a.lend(), Pivoting::None);
+
+    let (epsilon, mut growth) = (T::epsilon().widen(), 0.0f64);
+    for pivot in 0..n {
+        let subtracted: f64 =
+            (0..pivot).map(|step| (a[(pivot, step)] * a[(step, pivot)]).abs().widen()).sum();
+        if a[(pivot, pivot)].abs().widen() <= epsilon * subtracted
+            && subtracted <= 4.0 * sizes[pivot]
+        {
+            return Err(Error::ZeroPivot { pivot });
+        }
+        growth = growth.max(subtracted / sizes[pivot]);
+    }
+    for pivot in 0..n {
+        let (diagonal, rest) = a.row_mut(pivot)[pivot..].split_at_mut(1);
+        if diagonal[0] == T::zero() {
+            return Err(Error::ZeroPivot { pivot });
+        }
+        rest.iter_mut().for_each(|entry| *entry /= diagonal[0]);
+    }
+    check::in_range(a.view())?;
+    Ok((growth > epsilon.sqrt().recip())
+        .then_some(Doubt::Unstable { backward_error: growth * epsilon }))
+}

@@ -1,0 +1,116 @@
+//! Owned matrices, and the entrywise work that every solver shares.
+
+use nalgebra::DMatrix;
+
+use crate::error::require;
+use crate::{Doubt, MatMut, MatRef, Real, Result, blas, memory};
+
+/// The solution of a linear system.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Solution<T: Real> {
+    /// One column for each right-hand side.
+    pub x: DMatrix<T>,
+    /// Why it should not be trusted, if there is a reason.
+    pub doubt: Option<Doubt>,
+}
+
+impl<T: Real> Solution<T> {
+    /// Solves in place on a copy of `b`.
+    pub(super) fn of(
+        b: MatRef<T>,
+        solve: impl FnOnce(MatMut<T>) -> Result<Option<Doubt>>,
+    ) -> Result<Self> {
+        let mut x = owned(b)?;
+        let doubt = solve(view_mut(&mut x))?;
+        Ok(Solution { x, doubt })
+    }
+}
+
+pub(crate) fn zeros<T: Real>(rows: usize, cols: usize) -> Result<DMatrix<T>> {
+    Ok(DMatrix::from_vec(rows, cols, memory::zeros(&[rows, cols])?))
+}
+
+pub(crate) fn identity<T: Real>(rows: usize, cols: usize) -> Result<DMatrix<T>> {
+    let mut identity = zeros(rows, cols)?;
+    identity.fill_diagonal(T::one());
+    Ok(identity)
+}
+
+pub(crate) fn owned<T: Real>(matrix: MatRef<T>) -> Result<DMatrix<T>> {
+    let mut copy = zeros(matrix.rows(), matrix.cols())?;
+    blas::copy(view_mut(&mut copy), matrix);
+    Ok(copy)
+}
+
+pub(crate) fn view<T: Real>(matrix: &DMatrix<T>) -> MatRef<'_, T> {
+    matrix.into()
+}
+
+pub(crate) fn view_mut<T: Real>(matrix: &mut DMatrix<T>) -> MatMut<'_, T> {
+    let (rows, cols) = matrix.shape();
+    MatMut::col_major(matrix.as_mut_slice(), rows, cols)
+}
+
+/// A slice as one column.
+pub(crate) fn column<T: Real>(entries: &mut [T]) -> MatMut<'_, T> {
+    let len = entries.len();
+    MatMut::col_major(entries, len, 1)
+}
+
+pub(super) fn set_identity<T: Real>(mut matrix: MatMut<T>) {
+    matrix.fill(T::zero());
+    (0..matrix.rows().min(matrix.cols())).for_each(|index| matrix[(index, index)] = T::one());
+}
+
+/// Multiplies each row by its factor.
+pub(crate) fn scale_rows<T: Real>(mut matrix: MatMut<T>, factors: &[T]) {
+    if matrix.has_contiguous_rows() && matrix.cols() > 1 {
+        let kernels = T::kernels();
+        return factors
+            .iter()
+            .enumerate()
+            .for_each(|(row, &factor)| kernels.scale(matrix.row_mut(row), factor));
+    }
+    for col in 0..matrix.cols() {
+        factors.iter().enumerate().for_each(|(row, &factor)| matrix[(row, col)] *= factor);
+    }
+}
+
+/// Swaps each row in turn with the one that its swap names.
+pub(crate) fn swap_rows<T: Real>(
+    matrix: MatMut<T>,
+    swaps: impl Iterator<Item = (usize, usize)> + Clone,
+) {
+    let (mut transposed, swaps) = (matrix.t(), swaps.filter(|(row, other)| row != other));
+    if transposed.has_contiguous_cols() && transposed.rows() > 1 {
+        for (row, other) in swaps {
+            let (row, other) = transposed.two_cols_mut(row, other);
+            row.swap_with_slice(other);
+        }
+        return;
+    }
+    for col in 0..transposed.rows() {
+        for (row, other) in swaps.clone() {
+            (transposed[(col, row)], transposed[(col, other)]) =
+                (transposed[(col, other)], transposed[(col, row)]);
+        }
+    }
+}
+
+/// The power of two, normal like its reciprocal, that brings a magnitude nearest into `[1, 2)`.
+pub(crate) fn normaliser<T: Real>(magnitude: T) -> T {
+    let least = T::min_positive_value().widen();
+    let power =
+        f64::from_bits(magnitude.widen().clamp(least, least.recip()).to_bits() & (0x7ff << 52));
+    if magnitude == T::zero() { T::one() } else { T::of(power.recip()) }
+}
+
+pub(super) fn require_square((rows, cols): (usize, usize)) -> Result<usize> {
+    require!(rows == cols, "the matrix must be square, not {rows} × {cols}");
+    Ok(rows)
+}
+
+pub(super) fn require_rows(n: usize, (rows, _): (usize, usize)) -> Result<()> {
+    require!(rows == n, "the matrix has {n} rows, but the other operand has {rows}");
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! The same operation on many matrices, in parallel.
+//!
+//! Results go into the caller's zeros, one matrix after another and each row after row. Small
+//! matrices are worked one to a SIMD lane. Any that this leaves in doubt is done again alone, so a
+//! stack has the errors, doubts and accuracy of its matrices.
+
+mod batch;
+mod factor;
+mod solve;
+
+pub use batch::{OnFailure, Outcome, each, map};
+pub use factor::{cholesky, determinants, ldu, lu};
+pub(super) use solve::inverse_roots;
+pub use solve::{Structure, inverse, solve, solve_triangular};
