@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,11 +14,23 @@ from gramian._sources import Source
 _NAMES_SHOWN = 5
 
 
+class Columns(NamedTuple):
+    """What an estimator remembers of a source."""
+
+    n_columns: int
+    column_names: tuple[str, ...] | None
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def of(cls, source: Source) -> "Columns":
+        return cls(source.n_columns, source.column_names, source.dtype)
+
+
 class Estimator(BaseEstimator):
     """A scikit-learn estimator that reads its rows from a source."""
 
     @contextmanager
-    def _fitting(self, source: Source) -> Iterator[None]:
+    def _fitting(self, source: Source | Columns) -> Iterator[None]:
         """Record the columns after a fit, or put every attribute back if it fails."""
         before = dict(vars(self))
         try:
@@ -35,7 +47,7 @@ class Estimator(BaseEstimator):
         if not hasattr(self, attribute):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _check_columns(self, source: Source, n_columns: int) -> None:
+    def _check_columns(self, source: Source | Columns, n_columns: int) -> None:
         """Require the columns that the model was fitted to."""
         model, names = type(self).__name__, source.column_names
         fitted = getattr(self, "feature_names_in_", None)

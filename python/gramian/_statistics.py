@@ -26,12 +26,17 @@ def _physical_memory() -> int:
 def check_statistics_fit(form: Form, groups: int, n_columns: int, remedy: str) -> None:
     """Refuse a problem whose statistics would exhaust the machine's memory."""
     cells = {"full": groups * n_columns, "tied": groups + n_columns, "diag": groups}[form]
-    needed = _WORKING_COPIES * 8 * cells * n_columns
+    subject = f"The statistics of {groups} group(s) on {n_columns} columns"
+    check_cells_fit(cells * n_columns, subject, remedy)
+
+
+def check_cells_fit(cells: int, subject: str, remedy: str) -> None:
+    """Refuse to work on so many float64 numbers that their copies would exhaust memory."""
+    needed = _WORKING_COPIES * 8 * cells
     if needed > _physical_memory():
         raise ValueError(
-            f"The statistics of {groups} group(s) on {n_columns} columns need about "
-            f"{needed / 2**30:.1f} GiB, and this machine has {_physical_memory() / 2**30:.1f} GiB "
-            f"of memory. {remedy}"
+            f"{subject} need about {needed / 2**30:.1f} GiB, and this machine has "
+            f"{_physical_memory() / 2**30:.1f} GiB of memory. {remedy}"
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramian._sources.base import Chunk, Result, Source, run_on_chunk
-from gramian._sources.columns import as_target, as_weights
+from gramian._sources.columns import as_target, as_trials, as_weights
 from gramian._sources.matrices import as_matrix
 from gramian._types import Array
 
@@ -19,13 +19,14 @@ CONVERTED_CHUNK_BYTES = 2**24
 class ArraySource(Source):
     """Reads float arrays in place, and converts anything else a chunk at a time."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, trials: Any = None) -> None:
         matrix = as_matrix(X)
         self._n_rows, self.n_columns = matrix.shape
         self.column_names, self.dtype = matrix.column_names, matrix.dtype
         self.has_target = y is not None
         self._target = None if y is None else as_target(y, self._n_rows)
         self._weight = None if sample_weight is None else as_weights(sample_weight, self._n_rows)
+        self._trials = None if trials is None else as_trials(trials, matrix.shape)
 
         self._read = matrix.read
         converted_rows = CONVERTED_CHUNK_BYTES // (self.n_columns * self.dtype.itemsize)
@@ -41,24 +42,24 @@ class ArraySource(Source):
     ) -> Result:
         return reduce(merge, (self._run(function, start) for start in self._starts))
 
-    def predict(self, function: Callable[[Array], Array]) -> Array:
-        def predict_chunk(chunk: Chunk) -> Array:
-            return function(chunk.rows)
-
-        part = self._run(predict_chunk, 0)
+    def map_chunks(self, function: Callable[[Chunk], Array]) -> Array:
+        part = self._run(function, 0)
         if len(self._starts) == 1:
             return part
         whole = np.empty((self._n_rows, *part.shape[1:]), part.dtype)
         whole[: len(part)] = part
         del part
         for start in self._starts[1:]:
-            whole[start : start + self._starts.step] = self._run(predict_chunk, start)
+            whole[start : start + self._starts.step] = self._run(function, start)
         return whole
 
     def count_samples(self) -> float:
         if self._weight is None:
             return self._n_rows
         return max(int(np.count_nonzero(self._weight)), float(self._weight.sum(dtype=np.float64)))
+
+    def count_rows(self) -> int:
+        return self._n_rows
 
     def _run(self, function: Callable[[Chunk], Result], start: int) -> Result:
         return run_on_chunk(function, self._only_chunk or self._chunk(start), self.column_names)
@@ -69,4 +70,7 @@ class ArraySource(Source):
         weight = None
         if self._weight is not None:
             weight = np.require(self._weight[span], np.float64, ["C", "A"])
-        return Chunk(self._read(span), target, weight, start)
+        trials = None
+        if self._trials is not None:
+            trials = np.require(self._trials[span], np.float64, ["A"])
+        return Chunk(self._read(span), target, weight, start, trials)

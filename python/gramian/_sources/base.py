@@ -1,8 +1,10 @@
 """The contract between estimators and their data."""
 
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -24,6 +26,8 @@ class Chunk(NamedTuple):
     target: Any
     weight: Floats | None
     first_row: int
+    # Of counts: how many attempts each is out of, (n, 1) or (n, d).
+    trials: Floats | None = None
 
 
 class Source(ABC):
@@ -44,12 +48,28 @@ class Source(ABC):
         """Apply ``function`` to every chunk, and merge the results in a fixed order."""
 
     @abstractmethod
+    def map_chunks(self, function: Callable[[Chunk], Array]) -> Array:
+        """Apply ``function`` to every chunk, and join the results end to end."""
+
     def predict(self, function: Callable[[Array], Array]) -> Array:
-        """Apply ``function`` to the rows of every chunk, and join the results end to end."""
+        """Do the same with a function of the rows alone."""
+        return self.map_chunks(partial(_on_rows, function))
 
     @abstractmethod
     def count_samples(self) -> float:
         """Return the number of rows of positive weight, or their total weight if that is more."""
+
+    def count_rows(self) -> int:
+        """Return the number of rows, of any weight. A source that knows it spares the pass."""
+        return self.reduce(_count_rows, operator.add)
+
+
+def _count_rows(chunk: Chunk) -> int:
+    return len(chunk.rows)
+
+
+def _on_rows(function: Callable[[Array], Array], chunk: Chunk) -> Array:
+    return function(chunk.rows)
 
 
 def run_on_chunk(

@@ -1,0 +1,31 @@
+"""Moments in doubled precision, which keep what a plain scatter matrix loses by squaring."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from gramian import _gramian
+from gramian._sources import Chunk, Source
+from gramian._types import Floats
+
+
+class Doubled(NamedTuple):
+    """Weight (2,), mean (2, d) and centred scatter (2, d, d), each as a high and a low part."""
+
+    weight: Floats
+    mean: Floats
+    scatter: Floats
+
+
+def gather_doubled(source: Source, targets: Callable[[Chunk], Floats] | None = None) -> Doubled:
+    """Make one pass. ``targets`` gives a chunk's further columns (n, t), and must be picklable."""
+    return source.reduce(partial(chunk_doubled, targets=targets), merge_doubled)
+
+
+def chunk_doubled(chunk: Chunk, targets: Callable[[Chunk], Floats] | None = None) -> Doubled:
+    further = None if targets is None else targets(chunk)
+    return Doubled(*_gramian.doubled_moments(chunk.rows, further, chunk.weight))
+
+
+def merge_doubled(first: Doubled, second: Doubled) -> Doubled:
+    return Doubled(*_gramian.merge_doubled(first, second))
