@@ -3,32 +3,45 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gramian import linalg
 from gramian._config import get_num_threads, set_num_threads, show_config
 from gramian._gramian import __version__
 from gramian._moments import Moments, moments
+from gramian._normal import MultivariateNormal
 
 if TYPE_CHECKING:
+    from gramian.decomposition import PCA, TruncatedSVD
     from gramian.discriminant_analysis import (
         LinearDiscriminantAnalysis,
         QuadraticDiscriminantAnalysis,
     )
-    from gramian.mixture import GaussianMixture
+    from gramian.mixture import BinomialMixture, GaussianMixture, select_mixture
 
 __all__ = [
+    "PCA",
+    "BinomialMixture",
     "GaussianMixture",
     "LinearDiscriminantAnalysis",
     "Moments",
+    "MultivariateNormal",
     "QuadraticDiscriminantAnalysis",
+    "TruncatedSVD",
     "__version__",
     "get_num_threads",
+    "linalg",
     "moments",
+    "select_mixture",
     "set_num_threads",
     "show_config",
 ]
 
 # Estimators load on first use, because importing scikit-learn is slow.
 _LAZY_MODULES = {
+    "PCA": "decomposition",
+    "TruncatedSVD": "decomposition",
+    "BinomialMixture": "mixture",
     "GaussianMixture": "mixture",
+    "select_mixture": "mixture",
     "LinearDiscriminantAnalysis": "discriminant_analysis",
     "QuadraticDiscriminantAnalysis": "discriminant_analysis",
 }

@@ -1,0 +1,130 @@
+"""Turn what users pass into the float arrays that the core reads."""
+
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from gramian import _gramian
+from gramian._checks import check_choice
+from gramian._sources.matrices import REAL_KINDS, as_matrix, is_instance, is_missing
+from gramian._types import Array
+
+_DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
+
+
+def as_floats(value: Any, name: str = "a") -> Array:
+    """Return an aligned, native float array, without a copy if ``value`` is one."""
+    if type(value) is np.ndarray:
+        dtype = value.dtype
+        if (dtype is _DOUBLE or dtype is _SINGLE) and value.flags.aligned:
+            return value
+    array = _as_array(value, name)
+    if array.dtype.kind == "O":
+        return _from_objects(array, name)
+    dtype = float_type(array.dtype, name)
+    with np.errstate(over="ignore"):  # What overflows is refused later, by its place.
+        return array.astype(dtype, copy=not array.flags.aligned)
+
+
+def float_type(dtype: np.dtype[Any], name: str) -> np.dtype[Any]:
+    """Return the type that entries of ``dtype`` are computed in."""
+    if dtype.kind == "c":
+        raise TypeError(f"{name} is complex, but gramian.linalg takes only real numbers.")
+    if dtype.kind not in REAL_KINDS:
+        kind = "text" if dtype.kind in "SUT" else dtype
+        raise TypeError(f"{name} holds {kind}, but must hold real numbers. Convert it first.")
+    return _SINGLE if dtype.kind == "f" and dtype.itemsize <= 4 else _DOUBLE
+
+
+def promote(first: Array, second: Array) -> tuple[Array, Array]:
+    if first.dtype == second.dtype:
+        return first, second
+    return first.astype(_DOUBLE, copy=False), second.astype(_DOUBLE, copy=False)
+
+
+def as_precision(value: Any, name: str, dtype: np.dtype[Any]) -> Array:
+    """Convert an operand to the precision of a factorization that already exists."""
+    array = as_floats(value, name)
+    if array.itemsize > dtype.itemsize:
+        largest = np.abs(array).max(initial=0)
+        limits = np.finfo(dtype)
+        if 0 < largest < limits.tiny or limits.max < largest < np.inf:
+            raise ValueError(
+                f"{name} reaches {largest:.3g}, outside the range of this {dtype} factorization. "
+                "Rescale it, or factor in float64."
+            )
+    return array.astype(dtype, copy=False)
+
+
+def is_sparse(value: Any) -> bool:
+    return is_instance(value, "scipy.sparse", "sparray", "spmatrix")
+
+
+def fills_nan(errors: str) -> bool:
+    check_choice("errors", errors, ("raise", "nan"))
+    return errors == "nan"
+
+
+def require_matrices(a: Array, name: str = "a", *, square: bool = False) -> None:
+    if a.ndim < 2 or (square and a.shape[-1] != a.shape[-2]):
+        kind = "square matrix" if square else "matrix"
+        raise LinAlgError(f"{name} must be a {kind} or a stack of them, but has shape {a.shape}.")
+
+
+def require_finite(array: Array, name: str) -> None:
+    """Name a bad entry in the user's own indices, where the core would see it rearranged."""
+    finite = np.isfinite(array)
+    if not finite.all():
+        place = np.argwhere(~finite)[0].tolist()
+        raise ValueError(f"{name}{place} is {array[tuple(place)]}, but must be finite.") from None
+
+
+def require_symmetric(a: Array) -> None:
+    """Hold users to their word that ``a`` is symmetric, on a route that does not depend on it."""
+    require_matrices(a, square=True)
+    require_finite(a, "a")
+    for index in np.argwhere((a != a.mT).any(axis=(-2, -1))).tolist():
+        matrix = a[tuple(index)]
+        try:
+            # The diagonal may be zero, so the columns' sizes stand in for it.
+            _gramian.check_mirror(matrix, matrix, np.abs(matrix).max(axis=0), 0, 0)
+        except ValueError as error:
+            raise type(error)(f"{name_matrix(tuple(index))}: {error}") from None
+
+
+def name_matrix(index: tuple[int, ...]) -> str:
+    return f"Matrix {list(index)} of the stack" if index else "The matrix"
+
+
+def not_positive_definite(message: str, pivot: int, index: tuple[int, ...] = ()) -> Exception:
+    error = _gramian.NotPositiveDefiniteError(message)
+    error.pivot, error.index = pivot, index
+    return error
+
+
+def _as_array(value: Any, name: str) -> Array:
+    if is_sparse(value):
+        raise TypeError(f"{name} is sparse, but must be dense. Pass {name}.toarray().")
+    if is_instance(value, "numpy.ma", "MaskedArray") and value.mask.any():
+        float_type(value.dtype, name)
+        return np.where(value.mask, np.nan, value.data)
+    try:
+        if hasattr(value, "columns") and 0 not in value.shape:
+            return as_matrix(value).read(slice(0, value.shape[0]))
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a regular array of real numbers: {error}") from None
+
+
+def _from_objects(cells: Array, name: str) -> Array:
+    array = np.empty(cells.shape)
+    for place, cell in np.ndenumerate(cells):
+        where = f"{name}{list(place) or ''}"
+        if isinstance(cell, str | bytes | complex | np.complexfloating):
+            raise TypeError(f"{where} is {cell!r:.40}, but must be a real number.")
+        try:
+            array[place] = np.nan if is_missing(cell) else float(cell)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise TypeError(f"{where} must be a real number within float64: {error}.") from None
+    return array

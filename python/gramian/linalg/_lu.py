@@ -1,0 +1,165 @@
+"""Gaussian elimination, with and without pivoting."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gramian import _gramian
+from gramian._types import Array
+from gramian.linalg._arguments import as_floats, as_precision
+from gramian.linalg._solve import is_transposed
+from gramian.linalg._stacks import SlogdetResult, as_slogdet, per_matrix, solve_columns
+
+
+def lu(
+    a: ArrayLike,
+    permute_l: bool = False,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    p_indices: bool = False,
+) -> tuple[Array, ...]:
+    """Factor ``a = P @ L @ U`` with partial pivoting. ``a`` may be singular or rectangular.
+
+    Parameters
+    ----------
+    a : array_like of shape (..., m, n)
+    permute_l : bool, default False
+        Return ``(P @ L, U)``.
+    overwrite_a, check_finite : bool
+        SciPy's options, which change nothing here.
+    p_indices : bool, default False
+        Return ``P`` as indices of shape (..., m), with ``a = L[P] @ U``.
+
+    Returns
+    -------
+    P : ndarray of shape (..., m, m)
+    L : ndarray of shape (..., m, min(m, n)), unit lower triangular
+    U : ndarray of shape (..., min(m, n), n), upper triangular
+
+    Examples
+    --------
+    >>> P, L, U = lu([[1, 2], [2, 2]])
+    >>> L.tolist(), U.tolist()
+    ([[1.0, 0.0], [0.5, 1.0]], [[2.0, 2.0], [0.0, 1.0]])
+    """
+    packed, order = _gramian.lu(as_floats(a))
+    L, U = _unit_lower(packed), _upper(packed)
+    if permute_l:
+        return np.take_along_axis(L, order.argsort()[..., None], axis=-2), U
+    P = order.argsort().astype(np.int32) if p_indices else _permutation(order, packed.dtype)
+    return P, L, U
+
+
+def ldu(a: ArrayLike) -> tuple[Array, Array, Array]:
+    """Factor ``a = L @ diag(d) @ U`` without pivoting.
+
+    Parameters
+    ----------
+    a : array_like of shape (..., n, n)
+
+    Returns
+    -------
+    L : ndarray of shape (..., n, n), unit lower triangular
+    d : ndarray of shape (..., n)
+    U : ndarray of shape (..., n, n), unit upper triangular
+
+    Raises
+    ------
+    SingularMatrixError
+        At a zero pivot.
+
+    Examples
+    --------
+    >>> [part.tolist() for part in ldu([[1, 2], [3, 4]])]
+    [[[1.0, 0.0], [3.0, 1.0]], [1.0, -2.0], [[1.0, 2.0], [0.0, 1.0]]]
+    """
+    packed = _gramian.ldu(as_floats(a), False)
+    return _unit_lower(packed), packed.diagonal(0, -2, -1).copy(), _unit_lower(packed.mT).mT
+
+
+def ldl(
+    a: ArrayLike, *, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, Array]:
+    """Factor a symmetric ``a = L @ diag(d) @ L.mT`` without pivoting, unlike SciPy's ``ldl``.
+
+    Returns ``L`` and ``d`` as `ldu` does. ``d`` has the signs of the eigenvalues.
+
+    Examples
+    --------
+    >>> [part.tolist() for part in ldl([[2, 4], [4, 5]])]
+    [[[1.0, 0.0], [2.0, 1.0]], [2.0, -3.0]]
+    """
+    packed = _gramian.ldu(as_floats(a), True)
+    return _unit_lower(packed), packed.diagonal(0, -2, -1).copy()
+
+
+class LU:
+    """The factors ``a = P @ L @ U``, kept for many solves.
+
+    Parameters
+    ----------
+    a : array_like of shape (..., n, n)
+        It may be singular, until it is solved with. Results have its precision.
+
+    Examples
+    --------
+    >>> factors = LU([[1, 2], [2, 2]])
+    >>> factors.solve([5, 6])
+    array([1., 2.])
+    """
+
+    def __init__(self, a: ArrayLike) -> None:
+        a = as_floats(a)
+        self._core = _gramian.LU(a)
+        self._shape, self._dtype = a.shape, a.dtype
+
+    @cached_property
+    def P(self) -> Array:
+        """The permutation matrix."""
+        return _permutation(self._core.packed()[1], self._dtype)
+
+    @cached_property
+    def L(self) -> Array:
+        """The unit lower triangular factor."""
+        return _unit_lower(self._core.packed()[0])
+
+    @cached_property
+    def U(self) -> Array:
+        """The upper triangular factor."""
+        return _upper(self._core.packed()[0])
+
+    def solve(self, b: ArrayLike, trans: int | str = False) -> Array:
+        """Solve ``a @ x = b``, or ``a.mT @ x = b`` with ``trans``, for b (n,) or (..., n, k)."""
+        b, transposed = as_precision(b, "b", self._dtype), is_transposed(trans)
+        return solve_columns(lambda rhs: self._core.solve(rhs, transposed), self._shape, b)
+
+    def inv(self) -> Array:
+        """Return the inverse of ``a``."""
+        return self.solve(np.eye(self._shape[-1], dtype=self._dtype))
+
+    def slogdet(self) -> SlogdetResult:
+        """Return the sign of the determinant, and the logarithm of its magnitude."""
+        return as_slogdet(self._core.slogdet(), self._dtype)
+
+    def rcond(self) -> Any:
+        """Estimate the reciprocal of the condition number of ``a`` in the 1-norm, in O(n²)."""
+        return per_matrix(self._core.rcond(), self._dtype)
+
+
+def _unit_lower(packed: Array) -> Array:
+    steps = np.arange(min(packed.shape[-2:]))
+    L = np.tril(packed[..., : len(steps)])
+    L[..., steps, steps] = 1
+    return L
+
+
+def _upper(packed: Array) -> Array:
+    return np.triu(packed[..., : min(packed.shape[-2:]), :])
+
+
+def _permutation(order: Array, dtype: np.dtype[Any]) -> Array:
+    P = np.zeros((*order.shape, order.shape[-1]), dtype)
+    np.put_along_axis(P, order[..., None, :], 1, axis=-2)
+    return P

@@ -1,0 +1,214 @@
+"""Linear systems, inverses and determinants in one call."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gramian import _gramian
+from gramian._checks import check_choice
+from gramian._types import Array
+from gramian.linalg._arguments import (
+    as_floats,
+    fills_nan,
+    promote,
+    require_finite,
+    require_matrices,
+    require_symmetric,
+)
+from gramian.linalg._stacks import (
+    SlogdetResult,
+    as_columns,
+    as_slogdet,
+    broadcast_stacks,
+    per_matrix,
+    solve_columns,
+)
+
+_GENERAL = ("gen", "general", "banded")
+_POSITIVE = ("pos", "positive definite")
+_SYMMETRIC = ("sym", "symmetric", "her", "hermitian")
+_TRIANGULAR = ("lower triangular", "upper triangular")
+_TRANSPOSES = {0: False, 1: True, 2: True, "N": False, "T": True, "C": True}
+
+
+def solve(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    assume_a: str | None = "gen",
+    errors: Literal["raise", "nan"] = "raise",
+    transposed: bool = False,
+    lower: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """Solve ``a @ x = b``.
+
+    Parameters
+    ----------
+    a : array_like of shape (..., n, n)
+    b : array_like of shape (n,) or (..., n, k)
+        Stacks broadcast. A matrix that several right-hand sides share is factored once.
+    assume_a : str, default "gen"
+        "gen" uses LU with partial pivoting, and "pos" Cholesky. "sym" checks symmetry and uses
+        LU. "lower triangular" and "upper triangular" read only that triangle.
+    errors : {"raise", "nan"}, default "raise"
+        "nan" fills the answer of each failing matrix with NaN, and solves the others.
+    transposed : bool, default False
+        Solve ``a.mT @ x = b``.
+    lower, overwrite_a, overwrite_b, check_finite : bool
+        SciPy's options, which change nothing here.
+
+    Returns
+    -------
+    x : ndarray of shape (..., n) or (..., n, k)
+
+    Raises
+    ------
+    SingularMatrixError, NotPositiveDefiniteError
+        With the ``pivot``, and the matrix's ``index`` in the stack.
+
+    Warns
+    -----
+    IllConditionedWarning
+        If ``a`` is singular to working precision after scaling, or the residual stays large.
+
+    Examples
+    --------
+    >>> solve([[2, 0], [1, 4]], [2, 9])
+    array([1., 2.])
+    """
+    a, b = as_floats(a), as_floats(b, "b")
+    if a.dtype is not b.dtype:
+        a, b = promote(a, b)
+    fill_nan = errors != "raise" and fills_nan(errors)
+    positive = False
+    if assume_a != "gen" and assume_a is not None:
+        check_choice("assume_a", assume_a, _GENERAL + _POSITIVE + _SYMMETRIC + _TRIANGULAR)
+        positive = assume_a in _POSITIVE
+        if assume_a in _SYMMETRIC:
+            require_symmetric(a)
+        if assume_a in _TRIANGULAR:
+            if fill_nan:
+                raise ValueError(f"errors='nan' does not work with assume_a={assume_a!r}.")
+            return solve_triangular(a, b, bool(transposed), assume_a == "lower triangular")
+    if a.ndim == 2 and 0 < b.ndim <= 2 and not transposed:
+        return _gramian.solve(a, b, positive, fill_nan)
+    require_matrices(a, square=True)
+    if transposed and not fill_nan:
+        require_finite(a, "a")
+    if fill_nan and b.ndim != 1 and not np.isfinite(b).all():
+        # Solved together, one bad right-hand side would spoil all that share its matrix.
+        a, b = broadcast_stacks(a, as_columns(b, "b", a.shape[-1]))
+    matrix = a.mT if transposed else a
+    return solve_columns(lambda rhs: _gramian.solve(matrix, rhs, positive, fill_nan), a.shape, b)
+
+
+def solve_triangular(
+    a: ArrayLike,
+    b: ArrayLike,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    """Solve ``a @ x = b`` by substitution, reading one triangle of ``a``.
+
+    Parameters
+    ----------
+    a : array_like of shape (..., n, n)
+    b : array_like of shape (n,) or (..., n, k)
+    trans : {0, 1, 2, "N", "T", "C"}, default 0
+        Any but 0 and "N" solves ``a.mT @ x = b``.
+    lower : bool, default False
+        Read the lower triangle, not the upper.
+    unit_diagonal : bool, default False
+        Take the diagonal to be 1, without reading it.
+    overwrite_b, check_finite : bool
+        SciPy's options, which change nothing here.
+
+    Returns
+    -------
+    x : ndarray of shape (..., n) or (..., n, k)
+
+    Examples
+    --------
+    >>> solve_triangular([[2, 0], [1, 4]], [2, 9], lower=True)
+    array([1., 2.])
+    """
+    a, b = promote(as_floats(a), as_floats(b, "b"))
+    require_matrices(a, square=True)
+    transposed, unit = is_transposed(trans), bool(unit_diagonal)
+    matrix, below = (a.mT, not lower) if transposed else (a, bool(lower))
+    try:
+        return solve_columns(
+            lambda rhs: _gramian.solve_triangular(matrix, rhs, below, unit), a.shape, b
+        )
+    except ValueError:
+        if transposed:
+            require_finite(np.tril(a, -unit) if lower else np.triu(a, unit), "a")
+        raise
+
+
+def is_transposed(trans: Any) -> bool:
+    try:
+        return _TRANSPOSES[trans]
+    except (KeyError, TypeError):
+        raise ValueError(f"trans must be 0, 1, 2, 'N', 'T' or 'C', not {trans!r}.") from None
+
+
+def inv(
+    a: ArrayLike,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    *,
+    errors: Literal["raise", "nan"] = "raise",
+    assume_a: str | None = None,
+    lower: bool = False,
+) -> Array:
+    """Return the inverse of each matrix of ``a``, which has shape (..., n, n).
+
+    The options, errors and warnings are those of `solve`, which is faster and more accurate than
+    multiplying by an inverse.
+
+    Examples
+    --------
+    >>> inv([[2, 0], [1, 4]]).tolist()
+    [[0.5, 0.0], [-0.125, 0.25]]
+    """
+    a = as_floats(a)
+    if assume_a is None:
+        return _gramian.inv(a, errors != "raise" and fills_nan(errors))
+    require_matrices(a, square=True)
+    return solve(a, np.eye(a.shape[-1], dtype=a.dtype), assume_a=assume_a, errors=errors)
+
+
+def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Any:
+    """Return the determinant of each matrix of ``a``, which has shape (..., n, n).
+
+    It overflows or underflows only if its true value does; `slogdet` never does.
+
+    Examples
+    --------
+    >>> float(det([[2, 0], [1, 4]]))
+    8.0
+    """
+    a = as_floats(a)
+    return per_matrix(_gramian.det(a), a.dtype)
+
+
+def slogdet(a: ArrayLike) -> SlogdetResult:
+    """Return the ``sign`` and ``logabsdet`` of each matrix of ``a``, which has shape (..., n, n).
+
+    A zero pivot gives 0 and ``-inf``.
+
+    Examples
+    --------
+    >>> slogdet([[0, 1], [1, 0]])
+    SlogdetResult(sign=np.float64(-1.0), logabsdet=np.float64(0.0))
+    """
+    a = as_floats(a)
+    return as_slogdet(_gramian.slogdet(a), a.dtype)

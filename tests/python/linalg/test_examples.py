@@ -1,0 +1,25 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
+
+@pytest.fixture(scope="module")
+def bundle():
+    return runpy.run_path(str(EXAMPLES / "bundle_adjustment.py"))
+
+
+def test_bundle_adjustment_reaches_the_noise(bundle, capsys):
+    cameras, points, sightings = scene = bundle["make_scene"](8, 500)
+    freedom = sightings.pixel.size - cameras.size - points.size
+    assert bundle["adjust"](*scene) == pytest.approx(0.5**2 * freedom / 2, rel=0.1)
+    bundle["compare_solvers"](*bundle["damp"](bundle["normal_equations"](*scene), 1e-4))
+    assert float(capsys.readouterr().out.split("differ by ")[1].split(")")[0]) < 1e-7
+
+
+def test_bundle_adjustment_in_the_large(bundle, reference_data):
+    scene = bundle["read_scene"](reference_data / "problem-49-7776-pre.txt")
+    assert (bundle["residuals"](*scene) ** 2).sum() / 2 == pytest.approx(8.5091e5, rel=1e-4)
+    assert bundle["adjust"](*scene, most_steps=4) < 1.35e4
