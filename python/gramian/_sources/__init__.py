@@ -8,6 +8,6 @@ from gramian._sources.base import Chunk, Source
 __all__ = ["Chunk", "Source", "as_source"]
 
 
-def as_source(X: Any, y: Any = None, sample_weight: Any = None) -> Source:
+def as_source(X: Any, y: Any = None, sample_weight: Any = None, trials: Any = None) -> Source:
     """Wrap the arguments of a fit or a prediction in the source that suits them."""
-    return ArraySource(X, y, sample_weight)
+    return ArraySource(X, y, sample_weight, trials)

@@ -1,11 +1,11 @@
-"""The columns that come beside ``X``: targets and weights."""
+"""The columns that come beside ``X``: targets, weights and trials."""
 
 from typing import Any
 
 import numpy as np
 
 from gramian._checks import warn
-from gramian._sources.matrices import REAL_KINDS, is_instance, is_missing
+from gramian._sources.matrices import REAL_KINDS, as_matrix, is_instance, is_missing
 from gramian._types import Array
 
 
@@ -52,6 +52,21 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array:
     if total == 0:
         raise ValueError("sample_weight is zero for every row. Give some row a positive weight.")
     return weight
+
+
+def as_trials(trials: Any, shape: tuple[int, int]) -> Array:
+    """Return the attempts behind counts of this shape, as (n, 1) or (n, d) real numbers."""
+    array = _as_array(trials)
+    if array.shape not in ((), shape[:1], (shape[0], 1), shape):
+        raise ValueError(
+            f"trials has shape {array.shape}, but X has shape {shape}. "
+            "Give one number for each row, or for each cell."
+        )
+    if array.dtype.kind == "O" and not any(isinstance(cell, str) for cell in array.flat):
+        array = as_matrix(array.reshape(shape[0], -1)).read(slice(0, shape[0]))
+    if array.dtype.kind not in REAL_KINDS:
+        raise ValueError(f"trials has dtype {array.dtype}, but must hold whole numbers.")
+    return array if array.ndim == 2 else np.broadcast_to(array, shape[0])[:, None]
 
 
 def _as_weight(value: Any, row: int) -> float:
