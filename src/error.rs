@@ -71,6 +71,14 @@ pub enum Error {
         /// The failing pivot.
         pivot: usize,
     },
+    /// An iteration reached its bound.
+    #[error("{method} did not converge in {steps} sweeps")]
+    NoConvergence {
+        /// Which iteration.
+        method: &'static str,
+        /// Its bound.
+        steps: usize,
+    },
     /// The result is too large for its type.
     #[error("the result overflows; scale the input, or use a wider type")]
     Overflow,

@@ -245,3 +245,42 @@ class Schur:
 
     def slogdet(self) -> tuple[float, float]: ...
     def is_positive_definite(self) -> bool: ...
+
+# Singular values and eigenvalues
+#
+# float32 is computed in float64 and rounded, for everything in this part.
+def svd(a: _Stack, full_matrices: bool, /) -> tuple[_Stack, _Stack, _Stack]:
+    """As NumPy, with the largest entry of each right vector positive."""
+def svdvals(a: _Stack, /) -> _Stack: ...
+def eigh(a: _Stack, /) -> tuple[_Stack, _Stack]:
+    """Ascending eigenvalues, and vectors as columns with fixed signs. Checks symmetry. A badly scaled
+    positive definite matrix gets its small eigenvalues to high relative accuracy."""
+def eigvalsh(a: _Stack, /) -> _Stack: ...
+def least_squares(a: _Stack, b: _Stack | None, cutoff: _Floats | None, /) -> tuple[_Stack, _Indices]:
+    """Return the least-norm solutions (..., n, r), or pseudoinverses if ``b`` is None, and the ranks.
+    Without ``cutoff`` (one relative cutoff a matrix, as NumPy's rcond) rank is judged on unit-length columns."""
+def scaled_rank(a: _Stack, /) -> _Indices:
+    """The ranks that ``least_squares`` finds without a cutoff."""
+def complete_rows(rows: _Floats, count: int, /) -> _Floats:
+    """Extend orthonormal rows (r, d) to (count, d) by Gram-Schmidt on the coordinate axes, in order."""
+
+
+# Doubled moments and principal axes
+
+# Of one group: weight (2,), mean (2, d), centred scatter (2, d, d), each as a high and a low part.
+_Doubled: TypeAlias = tuple[_Floats, _Floats, _Floats]
+def doubled_moments(rows: _Rows, targets: _Floats | None, weight: _Floats | None, /) -> _Doubled:
+    """Moments of the rows with ``targets`` (n, t) as further columns: one plain pass if that is accurate
+    for this chunk, and otherwise (or if it is small) in doubled precision. Constant columns are free."""
+def merge_doubled(first: _Doubled, second: _Doubled, /) -> _Doubled: ...
+def leading_moments(moments: _Doubled, columns: int, /) -> _Doubled:
+    """Return the moments of the first columns alone."""
+def principal_axes(moments: _Doubled, centred: bool, /) -> tuple[_Floats, _Floats]:
+    """The singular values (r,) and right vectors (r, d), signs fixed, of the centred or the raw weighted
+    rows, as an SVD of them gives. Directions that are dependent to rounding are left out, so r <= d."""
+def scatter_product(rows: _Rows, weight: _Floats | None, centre: _Floats, axes: _Floats, /) -> _Floats:
+    """Return ``axes @ Z.T @ diag(weight) @ Z`` for Z = rows - centre and axes (l, d), in one reading:
+    a power step of a range finder. Results of chunks add up."""
+def project(rows: _Rows, centre: _Floats, axes: _Floats, /) -> _Floats:
+    """Return ``(rows - centre) @ axes.T`` in float64, by the multiply: for wide rows."""
+

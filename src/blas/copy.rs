@@ -41,3 +41,21 @@ pub fn mirror_lower<T: Real>(mut a: MatMut<T>) {
     mirror_lower(a11);
     mirror_lower(a22);
 }
+
+/// Copies between types and layouts. `stage` is scratch.
+pub(crate) fn convert<T: Real, S: Real>(to: MatMut<T>, from: MatRef<S>, stage: &mut Vec<S>) {
+    let by_cols = to.has_contiguous_cols() && (to.rows() > 1 || !to.has_contiguous_rows());
+    let (mut to, mut from) = if by_cols { (to, from) } else { (to.t(), from.t()) };
+    let (rows, cols) = to.shape();
+    if !from.has_contiguous_cols() {
+        stage.resize(rows * cols, S::zero());
+        S::kernels().copy(MatMut::col_major(stage, rows, cols), from);
+        from = MatRef::col_major(stage, rows, cols);
+    }
+    for col in 0..cols {
+        to.col_mut(col)
+            .iter_mut()
+            .zip(from.col(col))
+            .for_each(|(to, from)| *to = T::of(from.widen()));
+    }
+}

@@ -5,13 +5,15 @@
 
 mod copy;
 mod multiply;
+mod pair;
 mod triangular;
 
-pub(crate) use copy::ENTRY_COST;
+pub(crate) use copy::{ENTRY_COST, convert};
 pub use copy::{copy, mirror_lower};
 pub use gramian_kernels::{Diagonal, Update};
 pub(crate) use multiply::add_gram;
 pub use multiply::{multiply, multiply_lower};
+pub(crate) use pair::{gram_of_pair, mix_pair};
 pub use triangular::{invert_lower, lower_gram, solve_lower, solve_upper};
 
 /// Where to halve an extent so that the first half is whole vectors at every level.

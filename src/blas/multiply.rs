@@ -11,7 +11,7 @@ use crate::{MatMut, MatRef, Real};
 
 // Set by the `cholesky` and `LU` benchmarks at 4096.
 /// Terms summed in registers: a panel of `b` this deep takes half the first-level cache.
-const DEPTH: usize = 256;
+pub(super) const DEPTH: usize = 256;
 /// The bytes in a column of a packed block of `a`, which takes half the second-level cache.
 const HEIGHT_BYTES: usize = 192 * 8;
 /// The columns of `b` packed at once.
@@ -153,7 +153,7 @@ fn blocked<T: Real>(mut c: MatMut<T>, a: MatRef<T>, b: MatRef<T>, update: Update
 }
 
 /// Lends this thread's packing space, which would cost a page fault a page to allocate anew.
-fn with_panels<T: Real>(work: impl FnOnce(&mut Panels<T>, &mut Panels<T>)) {
+pub(super) fn with_panels<T: Real>(work: impl FnOnce(&mut Panels<T>, &mut Panels<T>)) {
     thread_local! {
         static SPACE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
     }

@@ -65,8 +65,13 @@ pub fn root_or_zero<T: Real>(value: T) -> T {
 pub(crate) fn symmetric<T: Real>(a: MatRef<T>) -> Result<()> {
     let n = require_square(a.shape())?;
     let lines = if a.has_contiguous_cols() { a } else { a.t() };
-    let scales: Vec<T> =
-        (0..n).map(|col| root_or_zero(largest(lines.col_range(col..col + 1)))).collect();
+    let sizes: Vec<T> = (0..n).map(|col| largest(lines.col_range(col..col + 1))).collect();
+    // The diagonal is the finer measure, where it bounds the entries as a definite matrix's does.
+    let mut scales = diagonal_scales(a);
+    let top = T::kernels().largest(&scales) * T::of(2.0);
+    if sizes.iter().zip(&scales).any(|(&size, &scale)| size > scale * top) {
+        scales = sizes.into_iter().map(root_or_zero).collect();
+    }
     mirrored(a, a, &scales, (0, 0))
 }
 

@@ -114,3 +114,70 @@ pub(super) fn require_rows(n: usize, (rows, _): (usize, usize)) -> Result<()> {
     require!(rows == n, "the matrix has {n} rows, but the other operand has {rows}");
     Ok(())
 }
+
+/// Does the work on the matrix in `f64`, copied in the same order if need be.
+pub(super) fn with_widened<T: Real, R>(
+    matrix: MatRef<T>,
+    work: impl FnOnce(MatRef<f64>) -> Result<R>,
+) -> Result<R> {
+    if let Some(matrix) = T::as_double(matrix) {
+        return work(matrix);
+    }
+    let by_cols = matrix.has_contiguous_cols();
+    let matrix = if by_cols { matrix } else { matrix.t() };
+    let mut widened = zeros(matrix.rows(), matrix.cols())?;
+    blas::convert(view_mut(&mut widened), matrix, &mut Vec::new());
+    work(if by_cols { view(&widened) } else { view(&widened).t() })
+}
+
+/// The matrix in the type `T`.
+pub(super) fn narrowed<T: Real>(matrix: DMatrix<f64>) -> DMatrix<T> {
+    let (rows, cols) = matrix.shape();
+    // Between types of one size, collecting reuses the memory.
+    DMatrix::from_vec(rows, cols, Vec::from(matrix.data).into_iter().map(T::of).collect())
+}
+
+/// The product `a b`.
+pub(crate) fn product<T: Real>(a: MatRef<T>, b: MatRef<T>) -> Result<DMatrix<T>> {
+    let mut product = zeros(a.rows(), b.cols())?;
+    blas::multiply(view_mut(&mut product), a, b, blas::Update::Set);
+    Ok(product)
+}
+
+/// The columns that `order` names.
+pub(super) fn chosen_columns(matrix: MatRef<f64>, order: &[usize]) -> Result<DMatrix<f64>> {
+    let mut chosen = zeros(matrix.rows(), order.len())?;
+    for (place, &col) in order.iter().enumerate() {
+        blas::copy(
+            view_mut(&mut chosen).col_range(place..place + 1),
+            matrix.col_range(col..col + 1),
+        );
+    }
+    Ok(chosen)
+}
+
+/// The indices that put the values in falling order.
+pub(super) fn falling_order(values: &[f64]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&first, &second| values[second].total_cmp(&values[first]));
+    order
+}
+
+/// The Euclidean length, safe from overflow and underflow.
+pub(crate) fn length(vector: &[f64]) -> f64 {
+    let kernels = f64::kernels();
+    let squares = kernels.dot(vector, vector);
+    if (1e-280..f64::INFINITY).contains(&squares) {
+        return squares.sqrt();
+    }
+    let scale = normaliser(kernels.largest(vector));
+    vector.iter().map(|entry| (entry * scale).powi(2)).sum::<f64>().sqrt() / scale
+}
+
+/// Divides each entry, as exactly as its reciprocal's range allows.
+pub(super) fn divide(vector: &mut [f64], divisor: f64) {
+    match divisor.recip() {
+        reciprocal if reciprocal.is_normal() => f64::kernels().scale(vector, reciprocal),
+        _ => vector.iter_mut().for_each(|entry| *entry /= divisor),
+    }
+}

@@ -8,10 +8,12 @@ const MOST_STEPS: usize = 8;
 /// Improves the solution `x` of `A x = b` while its backward error falls. `subtract(r, x)` takes
 /// `A x` from `r`, and `solve` applies the approximate inverse in place. The error is normwise
 /// after scaling: `col_sizes` are the columns' sizes once the rows are multiplied by `row_scales`.
+/// The first `least_steps` are taken whatever that error is.
 pub(super) fn refine<T: Real>(
     mut x: MatMut<T>,
     b: MatRef<T>,
     (row_scales, col_sizes): (&[T], &[T]),
+    least_steps: usize,
     subtract: impl Fn(MatMut<T>, MatRef<T>),
     solve: impl Fn(MatMut<T>) -> Result<()>,
 ) -> Result<Option<Doubt>> {
@@ -31,7 +33,9 @@ pub(super) fn refine<T: Real>(
                 0.0f64,
                 |worst, error| if error.is_nan() { f64::INFINITY } else { worst.max(error) },
             );
-        if error <= 2.0 * epsilon || error >= last / 2.0 || step == MOST_STEPS {
+        if step >= least_steps && (error <= 2.0 * epsilon || error >= last / 2.0)
+            || step == MOST_STEPS
+        {
             let is_large = error > 30.0 * epsilon * (n as f64).sqrt();
             return Ok(is_large.then_some(Doubt::Unstable { backward_error: error }));
         }

@@ -8,6 +8,7 @@ mod factorize;
 pub mod gaussian;
 pub mod moments;
 mod predict;
+pub mod principal;
 mod reader;
 mod rows;
 pub mod start;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use gramian_kernels::{Lookahead, Tile};
 
 use super::Rows;
-use super::reader::{Reader, convert, tile_rows};
+use super::reader::{Reader, tile_rows};
+use crate::blas::convert;
 use crate::error::require;
 use crate::exec::{self, pieces};
 use crate::{MatMut, Real, Result};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use gramian_kernels::{Lookahead, Tile};
 
 use super::{Cells, Rows};
+use crate::blas::convert;
 use crate::{MatMut, MatRef, Real};
 
 /// A type in which a pass can compute.
@@ -30,24 +31,6 @@ pub(super) fn rounded<T: Real>(values: &[f64]) -> Vec<T> {
     values.iter().map(|&value| T::of(value)).collect()
 }
 
-/// Copies between types and layouts. `stage` is scratch.
-pub(super) fn convert<T: Real, S: Real>(to: MatMut<T>, from: MatRef<S>, stage: &mut Vec<S>) {
-    let by_cols = to.has_contiguous_cols() && (to.rows() > 1 || !to.has_contiguous_rows());
-    let (mut to, mut from) = if by_cols { (to, from) } else { (to.t(), from.t()) };
-    let (rows, cols) = to.shape();
-    if !from.has_contiguous_cols() {
-        stage.resize(rows * cols, S::zero());
-        S::kernels().copy(MatMut::col_major(stage, rows, cols), from);
-        from = MatRef::col_major(stage, rows, cols);
-    }
-    for col in 0..cols {
-        to.col_mut(col)
-            .iter_mut()
-            .zip(from.col(col))
-            .for_each(|(to, from)| *to = T::of(from.widen()));
-    }
-}
-
 /// One thread's window on the rows.
 pub(super) struct Reader<'a, T> {
     pub rows: Rows<'a>,
@@ -60,23 +43,34 @@ impl<'a, T: Working> Reader<'a, T> {
         Reader { rows, stage: Vec::new(), by_rows: Vec::new() }
     }
 
-    fn copy(cells: Cells, range: Range<usize>, to: MatMut<T>, stage: &mut Vec<f32>) {
-        match (T::unconverted(cells), cells) {
-            (Some(cells), _) => T::kernels().copy(to, cells.row_range(range)),
-            (None, Cells::Single(cells)) => convert(to, cells.row_range(range), stage),
-            (None, Cells::Double(cells)) => convert(to, cells.row_range(range), &mut Vec::new()),
+    fn copy(rows: Rows, range: Range<usize>, to: MatMut<T>, stage: &mut Vec<f32>) {
+        let (to, mut appended) = to.split_cols(rows.columns() - rows.appended_columns());
+        match (T::unconverted(rows.cells), rows.cells) {
+            (Some(cells), _) => T::kernels().copy(to, cells.row_range(range.clone())),
+            (None, Cells::Single(cells)) => convert(to, cells.row_range(range.clone()), stage),
+            (None, Cells::Double(cells)) => {
+                convert(to, cells.row_range(range.clone()), &mut Vec::new())
+            }
+        }
+        for col in 0..appended.cols() {
+            range
+                .clone()
+                .enumerate()
+                .for_each(|(place, row)| appended[(place, col)] = T::of(rows.appended[(row, col)]));
         }
     }
 
     /// The rows, each contiguous: in place if they are already.
     pub fn by_rows(&mut self, range: Range<usize>) -> MatRef<'_, T> {
-        if let Some(cells) = T::unconverted(self.rows.cells).filter(MatRef::has_contiguous_rows) {
+        if let Some(cells) = T::unconverted(self.rows.cells)
+            .filter(|cells| cells.has_contiguous_rows() && self.rows.appended_columns() == 0)
+        {
             return cells.row_range(range);
         }
         let (len, columns) = (range.len(), self.rows.columns());
         self.by_rows.resize(len * columns, T::zero());
         Self::copy(
-            self.rows.cells,
+            self.rows,
             range,
             MatMut::row_major(&mut self.by_rows, len, columns),
             &mut self.stage,
@@ -88,12 +82,7 @@ impl<'a, T: Working> Reader<'a, T> {
     pub fn load(&mut self, tile: &mut Tile<T>, range: Range<usize>, filler: &[T]) {
         let len = range.len();
         tile.set_rows(len);
-        Self::copy(
-            self.rows.cells,
-            range.clone(),
-            tile.view_mut().row_range(0..len),
-            &mut self.stage,
-        );
+        Self::copy(self.rows, range.clone(), tile.view_mut().row_range(0..len), &mut self.stage);
         if len < tile.rows() {
             (0..tile.cols()).for_each(|col| tile.col_mut(col)[len..].fill(filler[col]));
         }

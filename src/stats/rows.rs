@@ -18,6 +18,8 @@ pub enum Cells<'a> {
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
     pub(super) cells: Cells<'a>,
+    /// More columns, after those of `cells`.
+    pub(super) appended: MatRef<'a, f64>,
     pub(super) weight: Option<&'a [f64]>,
 }
 
@@ -29,13 +31,23 @@ const SEGMENT_COST: f64 = 4e6;
 impl<'a> Rows<'a> {
     /// Pairs cells with weights, which must be finite and not negative.
     pub fn new(cells: Cells<'a>, weight: Option<&'a [f64]>) -> Result<Self> {
-        let rows = Rows { cells, weight };
+        let rows = Rows { cells, appended: MatRef::col_major(&[], 0, 0), weight };
         require!(rows.columns() > 0, "the rows have no columns");
         require!(
             weight.is_none_or(|weight| weight.len() == rows.len()),
             "there must be one weight a row"
         );
         Ok(rows)
+    }
+
+    /// The rows with more columns after their own, such as a regression's targets.
+    pub fn append(self, columns: MatRef<'a, f64>) -> Result<Self> {
+        require!(columns.rows() == self.len(), "there must be one target a row");
+        Ok(Rows { appended: columns, ..self })
+    }
+
+    pub(super) fn appended_columns(&self) -> usize {
+        self.appended.cols()
     }
 
     fn shape(&self) -> (usize, usize) {
@@ -57,7 +69,7 @@ impl<'a> Rows<'a> {
 
     /// The number of columns.
     pub fn columns(&self) -> usize {
-        self.shape().1
+        self.shape().1 + self.appended_columns()
     }
 
     /// Whether the cells are `f32`.
@@ -67,6 +79,7 @@ impl<'a> Rows<'a> {
 
     pub(super) fn cell(&self, row: usize, column: usize) -> f64 {
         match self.cells {
+            _ if column >= self.shape().1 => self.appended[(row, column - self.shape().1)],
             Cells::Single(cells) => cells[(row, column)].into(),
             Cells::Double(cells) => cells[(row, column)],
         }

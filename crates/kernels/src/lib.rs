@@ -17,7 +17,7 @@ mod tile;
 mod view;
 
 pub use aligned::{Aligned, advise_huge_pages};
-pub use dense::{Diagonal, LEAF, PanelRows, Panels, Part, Pivoting, Update};
+pub use dense::{Diagonal, LEAF, PanelRows, Panels, Part, Pivoting, Sweep, Update};
 pub use lanes::{Flags, Substitution};
 pub use level::Level;
 pub use lookahead::Lookahead;

@@ -5,7 +5,7 @@ use std::iter::Sum;
 
 use num_traits::{Float, NumAssign};
 
-use crate::{Kernels, Level};
+use crate::{Kernels, Level, MatRef};
 
 /// `f32` or `f64`.
 pub trait Real:
@@ -16,6 +16,9 @@ pub trait Real:
 
     /// Converts to `f64`, exactly.
     fn widen(self) -> f64;
+
+    /// The matrix itself, if this type is `f64`.
+    fn as_double(matrix: MatRef<'_, Self>) -> Option<MatRef<'_, f64>>;
 
     /// The kernels of a level.
     ///
@@ -40,7 +43,7 @@ pub trait Real:
 }
 
 macro_rules! real {
-    ($type:ty, $table:ident) => {
+    ($type:ty, $table:ident, $as_double:expr) => {
         impl Real for $type {
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -52,6 +55,10 @@ macro_rules! real {
                 self.into()
             }
 
+            fn as_double(matrix: MatRef<'_, Self>) -> Option<MatRef<'_, f64>> {
+                $as_double(matrix)
+            }
+
             fn kernels_at(level: Level) -> &'static Kernels<Self> {
                 crate::table::$table(level)
             }
@@ -59,5 +66,5 @@ macro_rules! real {
     };
 }
 
-real!(f32, single);
-real!(f64, double);
+real!(f32, single, |_| None);
+real!(f64, double, Some);

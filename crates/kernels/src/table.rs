@@ -3,8 +3,8 @@
 use crate::simd::{self, Native, Vector};
 use crate::{
     Aligned, Diagonal, Flags, Gather, LaneSums, Level, Lookahead, MatMut, MatRef, PanelRows,
-    Panels, Part, Pivoting, Posterior, Real, Stack, Substitution, Tile, Update, Whitener, dense,
-    lanes, tile,
+    Panels, Part, Pivoting, Posterior, Real, Stack, Substitution, Sweep, Tile, Update, Whitener,
+    dense, lanes, tile,
 };
 
 macro_rules! kernels {
@@ -81,11 +81,29 @@ kernels! {
     /// Multiplies each run of rows of `x`, which are contiguous, by its own small square block.
     fn apply_blocks(x: MatMut<T>, blocks: Stack<T>) = dense::blocks::apply_blocks;
 
+    /// Rotates each pair of columns once whose first `measured` rows have a cosine above the
+    /// tolerance. Both that and the height are whole vectors.
+    fn jacobi_sweep(z: MatMut<T>, measured: usize, tolerance: T) -> Sweep<T> = dense::jacobi::jacobi_sweep;
+    /// For the columns from `first` on of a symmetric `A`: subtracts `v wᵀ + w vᵀ`, and adds their part
+    /// of `A u` to `y`, given `[v, w, u]`. `A` is stored from the vector that holds its diagonal down.
+    fn update_and_multiply(a: MatMut<T>, first: usize, vectors: [&[T]; 3], y: &mut [T]) = dense::tridiagonal::update_and_multiply;
+    /// Rotates each column against the one before it, from the last to the first, by cosine and sine.
+    /// The height is whole [`Tile::STRIP`]s.
+    fn rotate_chain(z: MatMut<T>, rotations: &[[T; 2]]) = dense::tridiagonal::rotate_chain;
+    /// `y ← y + factor x` in doubled precision, each as high and low parts.
+    fn doubled_axpy(y: [&mut [T]; 2], factor: [T; 2], x: [&[T]; 2]) = dense::doubled::doubled_axpy;
+    /// Adds the lower triangle of `zᵀ diag(weights) z` in doubled precision, for rows of whole vectors.
+    fn doubled_gram(sum: [MatMut<T>; 2], z: [MatRef<T>; 2], weights: &[T]) = dense::doubled::doubled_gram;
+
+    /// Orthonormalises, by rotations, the first `m` entries of the rows of matrices that are one in each
+    /// lane, and writes the lengths in falling order. Flags those that did not settle, or are too graded.
+    fn lanes_svd(z: &mut [T], m: usize, values: &mut [T]) -> Flags = lanes::svd;
     /// Replaces symmetric matrices, one in each lane and stored by rows, with their lower Cholesky
     /// factors. Flags those that are not symmetric, finite and positive definite.
     fn lanes_cholesky(a: &mut [T], n: usize) -> Flags = lanes::cholesky;
     /// Scales each row of `a` and `b` by the power of two that brings `a`'s largest entry near one.
-    fn lanes_equilibrate(a: &mut [T], n: usize, b: &mut [T]) = lanes::equilibrate;
+    /// Flags the matrices that are left with a column whose entries are all under `least`.
+    fn lanes_equilibrate(a: &mut [T], n: usize, b: &mut [T], least: T) -> Flags = lanes::equilibrate;
     /// Replaces matrices with their LU factors, swapping the rows of `b` alike. Flags those with
     /// a zero pivot, an entry that is not finite, or one of `U` that reaches the bound.
     fn lanes_lu(a: &mut [T], n: usize, b: &mut [T], signs: &mut [T], bound: T) -> Flags = lanes::lu;

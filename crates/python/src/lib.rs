@@ -10,6 +10,7 @@ mod gaussian;
 mod linalg;
 mod moments;
 mod predictions;
+mod principal;
 mod settings;
 mod start;
 
@@ -33,6 +34,7 @@ fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
     moments::register(module)?;
     gaussian::register(module)?;
     predictions::register(module)?;
+    principal::register(module)?;
     start::register(module)?;
     linalg::register(module)
 }

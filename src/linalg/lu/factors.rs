@@ -2,7 +2,7 @@
 
 use gramian_kernels::Pivoting;
 
-use super::factor_in_place;
+use super::{LIKE_COLUMNS, factor_in_place};
 use crate::blas::{self, Diagonal};
 use crate::linalg::condition::{Side, scaled_norm};
 use crate::linalg::matrix::{column, normaliser, require_square, scale_rows, swap_rows};
@@ -137,6 +137,13 @@ impl<T: Real> Factors<T> {
         let row_sizes: Vec<T> =
             self.row_scales.iter().map(|scale| scale.recip() / T::of(2.0)).collect();
         (2.0 * self.inverse_norm(&self.col_sizes, &row_sizes)).recip()
+    }
+
+    /// Whether the columns are of like sizes. If not, the rows' largest entries may have misled the
+    /// scaling, and so the pivoting; a step of refinement mends that (Skeel).
+    pub fn has_like_columns(&self) -> bool {
+        let largest = T::kernels().largest(&self.col_sizes);
+        self.col_sizes.iter().all(|&size| size * T::of(LIKE_COLUMNS) >= largest)
     }
 
     /// Whether `|L| |U|` stayed near `|A|`, once the rows are scaled: then a solve is backward stable.

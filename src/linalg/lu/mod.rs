@@ -23,6 +23,9 @@ use crate::blas::{self, Update};
 use crate::{Doubt, MatMut, MatRef, Real, Result};
 use factors::{Factors, Scaling};
 
+/// Columns whose sizes are within this factor are alike.
+pub(super) const LIKE_COLUMNS: f64 = 256.0;
+
 /// A square matrix's LU factors.
 ///
 /// The factors are the textbook ones. If bad scaling or growth makes them unfit to solve with, the
@@ -42,7 +45,7 @@ impl<T: Real> Lu<T> {
         let a = a.into();
         let factors = Factors::new(a, Scaling::None)?;
         let mut original = None;
-        if !factors.is_stable() {
+        if !(factors.is_stable() && factors.has_like_columns()) {
             check::in_range(factors.packed())?;
             original = Some(owned(a)?);
         }

@@ -15,7 +15,8 @@ const RESCALINGS: usize = 2;
 #[derive(Clone, Debug)]
 pub(in crate::linalg) struct Solver<T> {
     pub(super) factors: Factors<T>,
-    is_stable: bool,
+    /// How many steps of refinement a solve needs at least, if it needs any.
+    refinement: Option<usize>,
     pub doubt: Option<Doubt>,
 }
 
@@ -44,11 +45,15 @@ impl<T: Real> Solver<T> {
             (factors, rcond) = (rescaled, improved);
         }
         let is_stable = factors.is_stable();
+        let refinement = match factors.has_like_columns() {
+            true => (!is_stable).then_some(0),
+            false => Some(if rcond > epsilon.sqrt() { 1 } else { 3 }),
+        };
         match factors.lost_pivot() {
             Some(pivot) if rcond < epsilon && is_stable => Err(singular(pivot)),
             _ => Ok(Solver {
                 factors,
-                is_stable,
+                refinement,
                 doubt: (rcond < epsilon).then_some(Doubt::IllConditioned { rcond }),
             }),
         }
@@ -63,9 +68,7 @@ impl<T: Real> Solver<T> {
     /// Solves in place with `a`, the matrix that was factored, or with its transpose.
     pub fn solve(&self, a: MatRef<T>, mut b: MatMut<T>, side: Side) -> Result<Option<Doubt>> {
         let solve = |b: MatMut<T>| Self::solve_plainly(&self.factors, b, side);
-        if self.is_stable {
-            return solve(b).map(|()| self.doubt);
-        }
+        let Some(least_steps) = self.refinement else { return solve(b).map(|()| self.doubt) };
         let original = owned(b.view())?;
         solve(b.lend())?;
         let Factors { row_scales, col_sizes, .. } = &self.factors;
@@ -77,7 +80,8 @@ impl<T: Real> Solver<T> {
         };
         let subtract =
             |residual: MatMut<T>, x: MatRef<T>| blas::multiply(residual, a, x, Update::Subtract);
-        Ok(refine(b, view(&original), (row_scales, col_sizes), subtract, solve)?.or(self.doubt))
+        Ok(refine(b, view(&original), (row_scales, col_sizes), least_steps, subtract, solve)?
+            .or(self.doubt))
     }
 
     /// Applies the inverse or its transpose, without refinement.

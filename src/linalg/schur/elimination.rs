@@ -126,7 +126,8 @@ impl<T: Real> Elimination<T> {
             solve(sides.lend())?;
             let subtract =
                 |residual: MatMut<T>, x: MatRef<T>| subtract_product(system, residual, x);
-            let doubt = refine(sides, view(&original), (&row_scales, &col_sizes), subtract, solve)?;
+            let doubt =
+                refine(sides, view(&original), (&row_scales, &col_sizes), 0, subtract, solve)?;
             Ok(doubt.or(solver.doubt).or(self.doubt()))
         })
     }

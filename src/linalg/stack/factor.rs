@@ -112,7 +112,7 @@ pub fn determinants<T: Real>(a: Stack<T>) -> Result<Vec<Determinant>> {
         let ((packed, scales), mut signs) = (buffer.split_at_mut(n * n * lanes), [T::zero(); 16]);
         load(packed, a.range(group));
         scales.fill(T::one());
-        kernels.lanes_equilibrate(packed, n, scales);
+        kernels.lanes_equilibrate(packed, n, scales, T::zero());
         let flags = kernels.lanes_lu(packed, n, &mut [], &mut signs, T::infinity());
         for (lane, result) in results.iter_mut().enumerate() {
             let pivots = packed[lane..].iter().step_by((n + 1) * lanes).copied();

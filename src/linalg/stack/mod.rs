@@ -7,8 +7,10 @@
 mod batch;
 mod factor;
 mod solve;
+mod spectral;
 
 pub use batch::{OnFailure, Outcome, each, map};
 pub use factor::{cholesky, determinants, ldu, lu};
 pub(super) use solve::inverse_roots;
 pub use solve::{Structure, inverse, solve, solve_triangular};
+pub use spectral::{eigen, least_squares, svd, svd_suits_lanes};

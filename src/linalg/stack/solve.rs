@@ -5,7 +5,7 @@ use gramian_kernels::{Flags, Substitution};
 use super::batch::{OnFailure, Outcome, across_lanes, each, load, store, suits_lanes};
 use crate::blas::{self, Diagonal};
 use crate::error::require;
-use crate::linalg::lu::Solver;
+use crate::linalg::lu::{LIKE_COLUMNS, Solver};
 use crate::linalg::matrix::{require_rows, require_square, set_identity, view, view_mut, zeros};
 use crate::linalg::{Side, check, cholesky};
 use crate::{Doubt, Error, MatMut, MatRef, Real, Result, Stack, exec};
@@ -79,7 +79,12 @@ fn solve_or_invert<T: Real>(
         let (x, probe) = rest.split_at_mut(n * sides * lanes);
         load(matrices, a.range(group.clone()));
         load(x, b.map_or(a.range(0..0), |b| b.range(group)));
-        let flags = solve_lanes(matrices, n, x, probe, structure);
+        let is_uneven = structure == Structure::General
+            && T::kernels().lanes_equilibrate(matrices, n, x, T::of(LIKE_COLUMNS.recip())) != 0;
+        let flags = match is_uneven {
+            true => solve_lanes_refined(matrices, n, x, probe),
+            false => solve_lanes(matrices, n, x, probe, structure),
+        };
         store(results, x);
         flags
     };
@@ -101,6 +106,25 @@ fn solve_one<T: Real>(
     check::in_range(x.view()).map(|()| cholesky::doubt(view(&l)))
 }
 
+/// Solves with one step of refinement, which matrices with unlike columns need.
+fn solve_lanes_refined<T: Real>(a: &mut [T], n: usize, x: &mut [T], scratch: &mut [T]) -> Flags {
+    let (lanes, mut original, mut residual) = (T::kernels().lanes(), a.to_vec(), x.to_vec());
+    let (flags, row_len) = (solve_lanes(a, n, x, scratch, Structure::General), x.len() / n);
+    for (residual, row) in
+        residual.chunks_exact_mut(row_len.max(1)).zip(original.chunks_exact(n * lanes))
+    {
+        for (entry, known) in row.chunks_exact(lanes).zip(x.chunks_exact(row_len)) {
+            for (residual, known) in residual.chunks_exact_mut(lanes).zip(known.chunks_exact(lanes))
+            {
+                (0..lanes).for_each(|lane| residual[lane] -= entry[lane] * known[lane]);
+            }
+        }
+    }
+    let flags = flags | solve_lanes(&mut original, n, &mut residual, scratch, Structure::General);
+    T::kernels().axpy(x, T::one(), &residual);
+    flags
+}
+
 /// Solves, and flags what needs care. In place of a condition estimate, it solves for one more
 /// right-hand side with no pattern, which only a nearly singular matrix blows up.
 fn solve_lanes<T: Real>(
@@ -120,7 +144,6 @@ fn solve_lanes<T: Real>(
         entry.fill(T::of(if fraction < 0.5 { fraction - 1.0 } else { fraction * 1.1 }));
     }
     let (flags, steps) = if structure == Structure::General {
-        kernels.lanes_equilibrate(a, n, x);
         (
             kernels.lanes_lu(a, n, x, &mut [], T::of(MOST_GROWTH)),
             [Substitution::UnitLower, Substitution::Upper],

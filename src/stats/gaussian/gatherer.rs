@@ -2,7 +2,8 @@
 
 use gramian_kernels::{Gather, LaneSums, Lookahead, Panels, Posterior, Tile};
 
-use crate::stats::moments::{Form, Moments, two_sum};
+use crate::linalg::doubled::two_sum;
+use crate::stats::moments::{Form, Moments};
 use crate::stats::rows::add_to;
 use crate::{MatMut, MatRef, Real, Result, blas, exec};
 

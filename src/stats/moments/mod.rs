@@ -1,12 +1,15 @@
 //! Weight, mean and centred scatter of groups of rows.
 
+mod doubled;
 mod fourth;
 mod pass;
 
+pub use doubled::DoubledMoments;
 pub use fourth::fourth_moments;
 
 use super::rows::add_to;
 use crate::error::require;
+use crate::linalg::doubled::two_sum;
 use crate::{MatMut, Result, blas, memory};
 
 /// The shape of the covariances, scatters or factors of `k` groups in `d` columns.
@@ -62,13 +65,6 @@ pub struct Moments {
     pub mean_low: Vec<f64>,
     /// The weighted sums of products about the means.
     pub scatter: Vec<f64>,
-}
-
-/// The rounded sum, and what the rounding took.
-pub(super) fn two_sum(a: f64, b: f64) -> (f64, f64) {
-    let sum = a + b;
-    let b_part = sum - a;
-    (sum, (a - (sum - b_part)) + (b - b_part))
 }
 
 impl Moments {

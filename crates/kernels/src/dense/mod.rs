@@ -3,12 +3,16 @@
 pub(crate) mod blocks;
 pub(crate) mod cholesky;
 pub(crate) mod copy;
+pub(crate) mod doubled;
+pub(crate) mod jacobi;
 pub(crate) mod lu;
 pub(crate) mod multiply;
 pub(crate) mod panels;
 pub(crate) mod triangular;
+pub(crate) mod tridiagonal;
 pub(crate) mod vector;
 
+pub use jacobi::Sweep;
 pub use lu::Pivoting;
 pub use multiply::{Part, Update};
 pub use panels::{PanelRows, Panels};

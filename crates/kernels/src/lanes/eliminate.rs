@@ -87,7 +87,13 @@ unsafe fn below<V: Vector, const N: usize>(a: Grid<V>, row: usize, col: usize, s
 }
 
 #[inline(always)]
-pub(crate) fn equilibrate<V: Native>(a: &mut [V::Elem], n: usize, b: &mut [V::Elem]) {
+pub(crate) fn equilibrate<V: Native>(
+    a: &mut [V::Elem],
+    n: usize,
+    b: &mut [V::Elem],
+    least_column: V::Elem,
+) -> Flags {
+    let mut marks = V::zero();
     let (a, b) = (Grid::<V>::square(a, n), Grid::<V>::new(b, n));
     let (least, most) =
         (V::splat(V::Elem::min_positive_value()), V::splat(V::Elem::min_positive_value().recip()));
@@ -106,7 +112,15 @@ pub(crate) fn equilibrate<V: Native>(a: &mut [V::Elem], n: usize, b: &mut [V::El
                 }
             }
         }
+        for col in 0..n {
+            let mut largest = V::zero();
+            for row in 0..n {
+                largest = a.get(row, col).abs().max(largest);
+            }
+            marks = marks + unless_less(V::splat(least_column), largest);
+        }
     }
+    flags(marks)
 }
 
 #[inline(always)]
@@ -150,13 +164,8 @@ pub(crate) fn lu<V: Native>(
                 let row = chosen.trailing_zeros() as usize;
                 chosen &= chosen - 1;
                 let mask = best_row.equal(V::of(row as f64));
-                for grid in [a, b] {
-                    for col in 0..grid.cols {
-                        let (upper, lower) = (grid.get(step, col), grid.get(row, col));
-                        grid.set(step, col, V::select(mask, lower, upper));
-                        grid.set(row, col, V::select(mask, upper, lower));
-                    }
-                }
+                a.swap_rows(mask, step, row);
+                b.swap_rows(mask, step, row);
             }
 
             // 3. The row of U, and the multipliers.

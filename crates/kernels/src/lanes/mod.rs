@@ -4,9 +4,11 @@
 //! lanes that need a more careful look, and the others are unaffected.
 
 mod eliminate;
+mod svd;
 
 pub use eliminate::Substitution;
 pub(crate) use eliminate::{cholesky, equilibrate, lu, substitute};
+pub(crate) use svd::svd;
 
 use crate::simd::{Native, Vector};
 
@@ -74,5 +76,21 @@ impl<V: Vector> Grid<V> {
     unsafe fn set(self, row: usize, col: usize, value: V) {
         // SAFETY: the caller's promise.
         unsafe { value.store(self.origin.add((row * self.cols + col) * V::LANES)) }
+    }
+
+    /// Swaps two rows in some of the lanes.
+    ///
+    /// # Safety
+    /// Both rows exist, and the buffer is writable.
+    #[inline(always)]
+    unsafe fn swap_rows(self, mask: V::Mask, first: usize, second: usize) {
+        for col in 0..self.cols {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let (upper, lower) = (self.get(first, col), self.get(second, col));
+                self.set(first, col, V::select(mask, lower, upper));
+                self.set(second, col, V::select(mask, upper, lower));
+            }
+        }
     }
 }

@@ -10,6 +10,7 @@ mod math;
 #[cfg(target_arch = "aarch64")]
 pub(crate) mod neon;
 pub(crate) mod portable;
+mod rotation;
 mod twin;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod x86;
@@ -17,6 +18,7 @@ pub(crate) mod x86;
 use std::ops::{Add, Div, Mul, Sub};
 
 pub(crate) use math::{exp2, ln};
+pub(crate) use rotation::Rotation;
 pub(crate) use twin::Twin;
 
 use crate::Real;

@@ -6,6 +6,7 @@ mod operand;
 mod products;
 mod schur;
 mod solve;
+mod spectral;
 
 use pyo3::prelude::*;
 
@@ -26,5 +27,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     cholesky::register(module)?;
     lu::register(module)?;
     solve::register(module)?;
+    spectral::register(module)?;
     module.add_class::<schur::Schur>()
 }

@@ -1,0 +1,130 @@
+//! Singular values, eigenvalues and least squares.
+
+use gramian::linalg::least_squares::{Cutoff, rank};
+use gramian::linalg::stack;
+use gramian::linalg::svd::{self as singular, Svd, Vectors};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::in_either_precision;
+use super::operand::{Leading, Number, Operand, cube, transposed};
+use crate::arrays::{Array, Floats, Reals, Returned, optional, shaped, vector};
+
+type Three<'py> = (Returned<'py>, Returned<'py>, Returned<'py>);
+
+fn decompose<'py, T: Number>(
+    py: Python<'py>,
+    a: Array<T>,
+    vectors: Vectors,
+) -> PyResult<Three<'py>> {
+    let a = Operand::new(a)?;
+    let (matrices, (rows, cols), leading) = (a.stack(), a.shape(), a.leading());
+    let (left, right) = vectors.counts((rows, cols));
+    if leading.0.is_empty() && !stack::svd_suits_lanes(1, (rows, cols)) {
+        // One large matrix's vectors are handed over without a copy.
+        let Svd { u, values, v } = leading.run(py, || Svd::new(matrices.get(0), vectors))?;
+        return Ok((
+            transposed(shaped(py, u.data.into(), &[left, rows])?)?,
+            vector(py, values)?,
+            shaped(py, v.data.into(), &[right, cols])?,
+        ));
+    }
+    let (mut u, mut v) = (leading.zeros(py, &[left, rows])?, leading.zeros(py, &[right, cols])?);
+    let (u_entries, v_entries) = (u.entries(), v.entries());
+    let values = leading.fill(py, &[rows.min(cols)], |values| {
+        stack::svd(matrices, vectors, [u_entries, values, v_entries]).map(|()| None)
+    })?;
+    Ok((transposed(u.finish())?, values, v.finish()))
+}
+
+#[pyfunction]
+#[pyo3(signature = (a, full_matrices, /))]
+fn svd<'py>(py: Python<'py>, a: Reals, full_matrices: bool) -> PyResult<Three<'py>> {
+    in_either_precision!(a => decompose(py, a, if full_matrices { Vectors::Full } else { Vectors::Thin }))
+}
+
+#[pyfunction]
+#[pyo3(signature = (a, /))]
+fn svdvals<'py>(py: Python<'py>, a: Reals) -> PyResult<Returned<'py>> {
+    Ok(in_either_precision!(a => decompose(py, a, Vectors::None))?.1)
+}
+
+fn eigen<'py>(
+    py: Python<'py>,
+    a: Reals,
+    vectors: Vectors,
+) -> PyResult<(Returned<'py>, Returned<'py>)> {
+    in_either_precision!(a => {
+        let a = Operand::new(a)?;
+        let (n, matrices) = (a.order()?, a.stack());
+        let mut vectors = a.leading().zeros(py, &[n, vectors.counts((n, n)).0])?;
+        let entries = vectors.entries();
+        let values = a.leading().fill(py, &[n], |values| stack::eigen(matrices, [values, entries]).map(|()| None))?;
+        Ok((values, vectors.finish()))
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (a, /))]
+fn eigh<'py>(py: Python<'py>, a: Reals) -> PyResult<(Returned<'py>, Returned<'py>)> {
+    eigen(py, a, Vectors::Thin)
+}
+
+#[pyfunction]
+#[pyo3(signature = (a, /))]
+fn eigvalsh<'py>(py: Python<'py>, a: Reals) -> PyResult<Returned<'py>> {
+    Ok(eigen(py, a, Vectors::None)?.0)
+}
+
+fn ranks<'py>(py: Python<'py>, ranks: Vec<usize>, leading: Leading) -> PyResult<Returned<'py>> {
+    shaped(py, ranks.into_iter().map(|rank| rank as i64).collect(), leading.0)
+}
+
+#[pyfunction]
+#[pyo3(signature = (a, b, cutoff, /))]
+fn least_squares<'py>(
+    py: Python<'py>,
+    a: Reals,
+    b: Option<&Bound<PyAny>>,
+    cutoff: Option<Floats>,
+) -> PyResult<(Returned<'py>, Returned<'py>)> {
+    in_either_precision!(a => {
+        let a = Operand::new(a)?;
+        let (b, cutoffs) = (b.map(|b| a.beside(b)).transpose()?, optional(cutoff)?);
+        let (matrices, b, (rows, cols)) = (a.stack(), b.as_ref().map(Operand::stack), a.shape());
+        let mut x = a.leading().zeros(py, &[cols, b.map_or(rows, |b| b.shape().1)])?;
+        let entries = x.entries();
+        let found = a.leading().run(py, || stack::least_squares(matrices, b, cutoffs, entries))?;
+        Ok((x.finish(), ranks(py, found, a.leading())?))
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (a, /))]
+fn scaled_rank<'py>(py: Python<'py>, a: Reals) -> PyResult<Returned<'py>> {
+    in_either_precision!(a => {
+        let a = Operand::new(a)?;
+        let (matrices, cost) = (a.stack(), 20.0 * cube(a.shape().1));
+        ranks(py, a.leading().run(py, || stack::map(matrices, cost, |matrix| rank(matrix, Cutoff::Scaled)))?, a.leading())
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (rows, count, /))]
+fn complete_rows<'py>(py: Python<'py>, rows: Floats, count: usize) -> PyResult<Returned<'py>> {
+    let ((known, len), entries) = (rows.matrix()?.shape(), rows.entries()?);
+    if !(known..=len).contains(&count) {
+        return Err(PyValueError::new_err(format!(
+            "{known} vectors of {len} entries cannot become {count}"
+        )));
+    }
+    Leading(&[]).fill(py, &[count, len], |vectors| {
+        vectors[..entries.len()].copy_from_slice(entries);
+        singular::complete_rows(vectors, len, known);
+        Ok(None)
+    })
+}
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    crate::export!(module: svd, svdvals, eigh, eigvalsh, least_squares, scaled_rank, complete_rows)
+}

@@ -1,0 +1,101 @@
+//! The implicit QL iteration on a tridiagonal matrix whose norm is near one.
+
+use std::ops::Range;
+
+use gramian_kernels::Tile;
+
+use crate::{Error, MatMut, Real, Result, exec};
+
+const MOST_SWEEPS: usize = 60;
+
+/// Rotations put off, so that a strip of the vectors gets many while it is in the cache.
+#[derive(Default)]
+struct Backlog {
+    rotations: Vec<[f64; 2]>,
+    /// The columns that each chain of rotations runs over.
+    chains: Vec<Range<usize>>,
+}
+
+impl Backlog {
+    fn apply(&mut self, vectors: MatMut<f64>) {
+        let kernels = f64::kernels();
+        let first = self.chains.iter().map(|chain| chain.start).min().unwrap_or(0);
+        let end = self.chains.iter().map(|chain| chain.end).max().unwrap_or(0);
+        exec::for_each(vectors.col_range(first..end).row_bands(Tile::<f64>::STRIP), |(_, band)| {
+            let mut storage = gramian_kernels::Aligned::zeros(Tile::<f64>::STRIP * band.cols());
+            let (mut strip, rows) =
+                (MatMut::col_major(&mut storage, Tile::<f64>::STRIP, band.cols()), 0..band.rows());
+            kernels.copy(strip.lend().row_range(rows.clone()), band.view());
+            let mut rotations = &self.rotations[..];
+            for chain in &self.chains {
+                let (these, later) = rotations.split_at(chain.len() - 1);
+                kernels.rotate_chain(
+                    strip.lend().col_range(chain.start - first..chain.end - first),
+                    these,
+                );
+                rotations = later;
+            }
+            kernels.copy(band, strip.view().row_range(rows));
+        });
+        self.rotations.clear();
+        self.chains.clear();
+    }
+}
+
+/// Replaces the diagonal with the eigenvalues, and applies the rotations to the columns of `vectors`.
+pub(super) fn diagonalise(
+    diagonal: &mut [f64],
+    beside: &mut [f64],
+    mut vectors: MatMut<f64>,
+) -> Result<()> {
+    let (n, mut backlog) = (diagonal.len(), Backlog::default());
+    for top in 0..n {
+        for sweep in 0.. {
+            let is_negligible = |i: &usize| {
+                beside[*i].abs()
+                    <= 0.5 * f64::EPSILON * (diagonal[*i].abs() + diagonal[i + 1].abs()).max(1e-2)
+            };
+            let bottom = (top..n - 1).find(is_negligible).unwrap_or(n - 1);
+            if bottom == top {
+                break;
+            }
+            if sweep == MOST_SWEEPS {
+                return Err(Error::NoConvergence {
+                    method: "the eigenvalue iteration",
+                    steps: MOST_SWEEPS,
+                });
+            }
+            chase(&mut diagonal[top..=bottom], &mut beside[top..=bottom], &mut backlog.rotations);
+            backlog.chains.push(top..bottom + 1);
+        }
+        if backlog.chains.len() >= 128 || top + 1 == n {
+            exec::checkpoint();
+            backlog.apply(vectors.lend());
+        }
+    }
+    Ok(())
+}
+
+/// One sweep with Wilkinson's shift, chasing the bulge from the bottom to the top.
+fn chase(diagonal: &mut [f64], beside: &mut [f64], rotations: &mut Vec<[f64; 2]>) {
+    let last = diagonal.len() - 1;
+    let ratio = (diagonal[1] - diagonal[0]) / (2.0 * beside[0]);
+    let mut lead = diagonal[last] - diagonal[0]
+        + beside[0] / (ratio + ratio.mul_add(ratio, 1.0).sqrt().copysign(ratio));
+    let (mut cos, mut sin, mut moved) = (1.0, 1.0, 0.0);
+    for i in (0..last).rev() {
+        let (bulge, kept) = (sin * beside[i], cos * beside[i]);
+        let squares = bulge * bulge + lead * lead;
+        let radius = if squares > 1e-280 { squares.sqrt() } else { bulge.hypot(lead) };
+        (cos, sin) = if radius == 0.0 { (1.0, 0.0) } else { (lead / radius, bulge / radius) };
+        beside[i + 1] = radius;
+        let lower = diagonal[i + 1] - moved;
+        let mixed = (diagonal[i] - lower) * sin + 2.0 * cos * kept;
+        moved = sin * mixed;
+        diagonal[i + 1] = lower + moved;
+        lead = cos * mixed - kept;
+        rotations.push([cos, sin]);
+    }
+    diagonal[0] -= moved;
+    (beside[0], beside[last]) = (lead, 0.0);
+}

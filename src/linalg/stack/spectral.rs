@@ -1,0 +1,166 @@
+//! Singular values, eigenvalues and least squares of stacks.
+
+use std::ops::Range;
+
+use super::batch::{across_lanes, each};
+use crate::blas::convert;
+use crate::linalg::least_squares::{self, Cutoff};
+use crate::linalg::matrix::{require_square, view};
+use crate::linalg::svd::{Svd, Vectors, complete_rows, fix_sign};
+use crate::linalg::{SymmetricEigen, check};
+use crate::{MatMut, Real, Result, Stack, blas};
+
+/// Each matrix's share of several results.
+fn shares<T, const N: usize>(count: usize, results: [&mut [T]; N]) -> Result<Vec<[&mut [T]; N]>> {
+    crate::memory::ensure_room::<[&mut [T]; N]>(&[count])?;
+    let mut chunks = results.map(|result| {
+        let size = result.len() / count.max(1);
+        result.chunks_mut(size.max(1))
+    });
+    Ok((0..count)
+        .map(|_| chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default()))
+        .collect())
+}
+
+fn spectral_cost((rows, cols): (usize, usize)) -> f64 {
+    (rows * cols) as f64 * (40.0 * rows.min(cols) as f64 + 400.0)
+}
+
+/// Writes the left vectors, the singular values and the right vectors. Each vector is contiguous.
+pub fn svd<T: Real>(a: Stack<T>, vectors: Vectors, results: [&mut [T]; 3]) -> Result<()> {
+    let (rows, cols) = a.shape();
+    let (m, n) = (rows.max(cols), rows.min(cols));
+    let careful = |index, share: &mut [[&mut [T]; 3]]| {
+        let (svd, [u, values, v]) = (Svd::new(a.get(index), vectors)?, &mut share[0]);
+        u.copy_from_slice(svd.u.as_slice());
+        values.copy_from_slice(&svd.values);
+        v.copy_from_slice(svd.v.as_slice());
+        Ok(None)
+    };
+    let mut shares = shares(a.count(), results)?;
+    if !svd_suits_lanes(a.count(), a.shape()) {
+        return each(a.count(), spectral_cost(a.shape()), &mut shares, careful).map(drop);
+    }
+    let (kernels, tall) = (f64::kernels(), if rows >= cols { a } else { a.t() });
+    let (lanes, height) = (kernels.lanes(), if vectors == Vectors::None { m } else { m + n });
+    let in_lanes = |group: Range<usize>, buffer: &mut [f64], shares: &mut [[&mut [T]; 3]]| {
+        let (z, rest) = buffer.split_at_mut(n * height * lanes);
+        let (values, rest) = rest.split_at_mut(n * lanes);
+        let (by_lane, completed) = rest.split_at_mut(n * height * lanes);
+        let mut by_lane = MatMut::row_major(by_lane, lanes, n * height);
+        for lane in 0..lanes {
+            let matrix = tall.get((group.start + lane).min(group.end - 1));
+            for (col, column) in by_lane.row_mut(lane).chunks_exact_mut(height).enumerate() {
+                let (entries, rotations) = column.split_at_mut(m);
+                entries
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, entry)| *entry = matrix[(row, col)].widen());
+                rotations
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, entry)| *entry = f64::from(row == col));
+            }
+        }
+        kernels.copy(MatMut::col_major(z, lanes, n * height), by_lane.view());
+        let mut flags = kernels.lanes_svd(z, m, values);
+        kernels.copy(by_lane.lend(), crate::MatRef::col_major(z, lanes, n * height));
+        for (lane, [u, singular, v]) in shares.iter_mut().enumerate() {
+            singular
+                .iter_mut()
+                .zip(values[lane..].iter().step_by(lanes))
+                .for_each(|(to, &from)| *to = T::of(from));
+            flags |= u32::from(!singular[0].is_finite()) << lane;
+            if vectors != Vectors::None && flags >> lane & 1 == 0 {
+                let (long, short) =
+                    if rows >= cols { (&mut **u, &mut **v) } else { (&mut **v, &mut **u) };
+                unpack(by_lane.view().row(lane), (m, n), [long, short], completed);
+                for (right, left) in v.chunks_exact_mut(cols).zip(u.chunks_exact_mut(rows)) {
+                    if fix_sign(right) {
+                        left.iter_mut().for_each(|entry| *entry = -*entry);
+                    }
+                }
+            }
+        }
+        flags
+    };
+    let scratch = n * (2 * height + 1) + (m * m).div_ceil(lanes);
+    across_lanes(a.count(), spectral_cost(a.shape()), scratch, &mut shares, in_lanes, careful)
+        .map(drop)
+}
+
+/// Whether [`svd`] puts these matrices one to a lane. Set by the stacked benchmarks.
+pub fn svd_suits_lanes(count: usize, (rows, cols): (usize, usize)) -> bool {
+    (1..=if count < 4 { 8 } else { 32 }).contains(&rows.min(cols))
+        && rows.max(cols) <= if count < 4 { 24 } else { 64 }
+}
+
+/// Parts the vectors of `m` entries from those of `n` that follow each, and completes the first
+/// kind if there is room for more.
+fn unpack<T: Real>(
+    z: &[f64],
+    (m, n): (usize, usize),
+    [long, short]: [&mut [T]; 2],
+    scratch: &mut [f64],
+) {
+    let round = |to: &mut [T], from: &[f64]| {
+        to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::of(from))
+    };
+    for ((column, long), short) in
+        z.chunks_exact(m + n).zip(long.chunks_exact_mut(m)).zip(short.chunks_exact_mut(n))
+    {
+        round(long, &column[..m]);
+        round(short, &column[m..]);
+    }
+    if long.len() > m * n {
+        z.chunks_exact(m + n)
+            .zip(scratch.chunks_exact_mut(m))
+            .for_each(|(column, to)| to.copy_from_slice(&column[..m]));
+        complete_rows(&mut scratch[..m * m], m, n);
+        long[m * n..].chunks_exact_mut(m).zip(scratch[m * n..].chunks_exact(m)).for_each(
+            |(to, from)| {
+                round(to, from);
+                fix_sign(to);
+            },
+        );
+    }
+}
+
+/// Writes the eigenvalues, and the eigenvectors as columns if there is room for them.
+pub fn eigen<T: Real>(a: Stack<T>, results: [&mut [T]; 2]) -> Result<()> {
+    let n = require_square(a.shape())?;
+    let wanted = if results[1].is_empty() { Vectors::None } else { Vectors::Thin };
+    each(a.count(), spectral_cost(a.shape()), &mut shares(a.count(), results)?, |index, share| {
+        let (eigen, [values, vectors]) =
+            (SymmetricEigen::new(a.get(index), wanted)?, &mut share[0]);
+        values.copy_from_slice(&eigen.values);
+        blas::copy(MatMut::row_major(vectors, n, eigen.vectors.ncols()), view(&eigen.vectors));
+        Ok(None)
+    })
+    .map(drop)
+}
+
+/// Writes what [`least_squares::solve`] gives for each matrix, under its own cutoff, and returns the ranks.
+pub fn least_squares<T: Real>(
+    a: Stack<T>,
+    b: Option<Stack<T>>,
+    cutoffs: Option<&[f64]>,
+    results: &mut [T],
+) -> Result<Vec<usize>> {
+    let count = a.count();
+    crate::error::require!(
+        b.is_none_or(|b| b.count() == count)
+            && cutoffs.is_none_or(|cutoffs| cutoffs.len() == count),
+        "each matrix needs its own right-hand side and cutoff"
+    );
+    let mut shares: Vec<_> = shares(count, [results])?.into_iter().map(|[x]| (x, 0)).collect();
+    each(count, spectral_cost(a.shape()), &mut shares, |index, share| {
+        let cutoff = cutoffs.map_or(Cutoff::Scaled, |cutoffs| Cutoff::Relative(cutoffs[index]));
+        let (x, rank) = least_squares::solve(a.get(index), b.map(|b| b.get(index)), cutoff)?;
+        share[0].1 = rank;
+        let mut result = MatMut::row_major(share[0].0, x.nrows(), x.ncols());
+        convert(result.lend(), view(&x), &mut Vec::new());
+        check::in_range(result.view()).map(|()| None)
+    })?;
+    Ok(shares.into_iter().map(|(_, rank)| rank).collect())
+}
