@@ -8,9 +8,12 @@ from numpy.linalg import LinAlgError
 
 from gramian._gramian import IllConditionedWarning, NotPositiveDefiniteError, SingularMatrixError
 from gramian.linalg._cholesky import Cholesky, cholesky
+from gramian.linalg._least_squares import lstsq, matrix_rank, pinv
 from gramian.linalg._lu import LU, ldl, ldu, lu
 from gramian.linalg._schur import SchurComplement
 from gramian.linalg._solve import det, inv, slogdet, solve, solve_triangular
+from gramian.linalg._svd import low_rank, svd, svdvals
+from gramian.linalg._symmetric import eigh, eigvalsh, sqrtm
 
 __all__ = [
     "LU",
@@ -22,11 +25,20 @@ __all__ = [
     "SingularMatrixError",
     "cholesky",
     "det",
+    "eigh",
+    "eigvalsh",
     "inv",
     "ldl",
     "ldu",
+    "low_rank",
+    "lstsq",
     "lu",
+    "matrix_rank",
+    "pinv",
     "slogdet",
     "solve",
     "solve_triangular",
+    "sqrtm",
+    "svd",
+    "svdvals",
 ]

@@ -113,7 +113,14 @@ class LU:
     def __init__(self, a: ArrayLike) -> None:
         a = as_floats(a)
         self._core = _gramian.LU(a)
-        self._shape, self._dtype = a.shape, a.dtype
+        self._matrix, self._shape, self._dtype = a, a.shape, a.dtype
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unpickling factors again. P @ L @ U would lose the small entries of a badly scaled matrix.
+        again = _gramian.LU(self._matrix).packed()
+        if not all(map(np.array_equal, again, self._core.packed())):
+            raise ValueError("The matrix has changed since it was factored. Pickle LU(a.copy()).")
+        return type(self), (self._matrix,)
 
     @cached_property
     def P(self) -> Array:

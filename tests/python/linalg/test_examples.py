@@ -23,3 +23,11 @@ def test_bundle_adjustment_in_the_large(bundle, reference_data):
     scene = bundle["read_scene"](reference_data / "problem-49-7776-pre.txt")
     assert (bundle["residuals"](*scene) ** 2).sum() / 2 == pytest.approx(8.5091e5, rel=1e-4)
     assert bundle["adjust"](*scene, most_steps=4) < 1.35e4
+
+
+def test_ratings(capsys):
+    runpy.run_path(str(EXAMPLES / "ratings.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "2 concepts" in printed
+    assert "2.81" in printed
+    assert "taste of Ada, Ben, Cai, Dev\n" in printed

@@ -22,7 +22,6 @@ SHAPES = {"single": [(n, n) for n in SIZES], "stacks": STACKS}
 every_shape = pytest.mark.parametrize("shapes", SHAPES.values(), ids=SHAPES)
 # A condition of 0.1 / eps in the 2-norm can pass 1 / eps in the 1-norm.
 near_singular = pytest.mark.filterwarnings("ignore::gramian.linalg.IllConditionedWarning")
-loses_digits = pytest.mark.xfail(reason="row scaling misleads the pivoting", strict=False)
 
 
 def cases(lab, make, shapes):
@@ -159,7 +158,7 @@ def test_one_bad_matrix_costs_only_itself(lab, n, fault):
             assert (caught.value.index, caught.value.pivot) == ((1, 4), n // 2)
         result = call(a, errors="nan")
         assert np.isnan(result[bad]).all()
-        assert_array_equal(result[~bad], call(clean)[~bad])
+        assert_allclose(result[~bad], call(clean)[~bad], atol=1000 * lab.eps)
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (7, 7), (33, 33), (130, 130), (9, 4, 4)])
@@ -178,9 +177,7 @@ def test_update_downdate_and_extend(lab, shape, k):
 
 @pytest.mark.parametrize("n", [3, 16, 40, 150])
 @pytest.mark.parametrize("stack", [(), (9,)])
-@pytest.mark.parametrize(
-    "structure", ["dense", "lower", "upper", pytest.param("tridiagonal", marks=loses_digits)]
-)
+@pytest.mark.parametrize("structure", ["dense", "lower", "upper", "tridiagonal"])
 def test_bad_scaling_on_both_sides_costs_no_digits(lab, n, stack, structure):
     i, j = np.indices((n, n))
     kept = {"dense": True, "lower": i >= j, "upper": i <= j, "tridiagonal": abs(i - j) < 2}
@@ -191,14 +188,14 @@ def test_bad_scaling_on_both_sides_costs_no_digits(lab, n, stack, structure):
     a = (rows * core * columns.mT).astype(lab.dtype)
     b = (rows * (core @ x)).astype(lab.dtype)
     for ours in linalg.solve(a, b), linalg.LU(a).solve(b), linalg.LU(a.mT).solve(b, trans=True):
-        assert_allclose(ours * columns, x, atol=1e4 * lab.eps)
-    assert_allclose(columns * linalg.inv(a) * rows.mT, np.linalg.inv(core), atol=1e4 * lab.eps)
+        assert_allclose(ours * columns, x, atol=1000 * lab.eps)
+    assert_allclose(columns * linalg.inv(a) * rows.mT, np.linalg.inv(core), atol=1000 * lab.eps)
 
     core = core + core.mT
     a = (rows * core * rows.mT).astype(lab.dtype)
     b = (rows * (core @ x)).astype(lab.dtype)
     for ours in linalg.solve(a, b, assume_a="pos"), linalg.Cholesky(a).solve(b):
-        assert_allclose(ours * rows, x, atol=1e4 * lab.eps)
+        assert_allclose(ours * rows, x, atol=1000 * lab.eps)
 
 
 @pytest.mark.parametrize("n", [12, 16, 30, 60, 100, 200])

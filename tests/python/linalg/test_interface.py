@@ -139,7 +139,7 @@ def test_asymmetry_is_judged_in_each_entry_s_units(lab, shape):
     L = linalg.cholesky(a)
     lab.assert_product(a, L, L.mT)
     a[..., 0, 1] += 0.01 * units[0] * units[1]
-    for call in linalg.cholesky, lambda a: linalg.solve(a, units, assume_a="pos"):
+    for call in linalg.cholesky, linalg.ldl, lambda a: linalg.solve(a, units, assume_a="pos"):
         with pytest.raises(ValueError, match="symmetric"):
             call(a)
 
@@ -244,6 +244,16 @@ def test_changes_that_lose_definiteness_name_the_pivot():
 def test_one_bad_right_hand_side_of_a_shared_matrix_costs_only_itself():
     x = linalg.solve(A, [[[8], [22]], [[np.nan], [1]]], errors="nan")
     assert_allclose(x[..., 0], [[1, 2], [np.nan, np.nan]])
+
+
+def test_factorizations_pickle():
+    a = A.copy()
+    factorizations = linalg.Cholesky(a), linalg.LU(a)
+    for factors in pickle.loads(pickle.dumps(factorizations)):
+        assert_allclose(factors.solve([8, 22]), [1, 2])
+    a[0, 0] = 5
+    with pytest.raises(ValueError, match="changed"):
+        pickle.dumps(factorizations[1])
 
 
 def test_determinants_overflow_only_if_they_must():

@@ -62,3 +62,12 @@ def test_elimination_has_the_same_bits_for_any_thread_count(lab, form):
     B = form(lab.normal(20, 30_000) * (lab.normal(20, 30_000) > 0) / 3000)
     b, h = lab.normal(20), lab.normal(30_000)
     assert_same_bits(lambda: linalg.SchurComplement(A, B, None, D).solve(b, h))
+
+
+@pytest.mark.parametrize("shape", [(200, 200), (20_000, 20), (2001, 5, 4)])
+def test_the_svd_has_the_same_bits_for_any_thread_count(lab, shape):
+    a = lab.normal(*shape)
+    square = a[..., : shape[-1], :]
+    assert_same_bits(
+        lambda: [linalg.svd(a, False), linalg.pinv(a), linalg.eigh(square + square.mT)]
+    )

@@ -1,0 +1,70 @@
+"""The thin SVD, with each library's accuracy beside its time."""
+
+from functools import partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from compare.matrices import STACKS, general
+from compare.row import agree, timed
+from compare.timing import Side
+from gramian import linalg
+
+GRADING = 1e-20
+GRADED_STACK = 1000
+
+
+def dgejsv(a):
+    # joba=2 is the mode that keeps small singular values under row and column scaling.
+    values, U, V, work, _, info = lapack.dgejsv(a, joba=2)
+    if info:
+        raise np.linalg.LinAlgError(f"dgejsv returned {info}")
+    return U, values * (work[0] / work[1]), V.T
+
+
+def graded_error(svd, shape):
+    """Return the relative error in the smallest singular value of a matrix with graded columns.
+
+    That value is the reciprocal of the pseudo-inverse's norm, which any SVD gets right, and the
+    pseudo-inverse comes from the well-conditioned matrix before its columns are scaled.
+    """
+    *stack, m, n = shape
+    plain = general(*(min(count, GRADED_STACK) for count in stack), m, n)
+    plain = plain / np.sqrt(m) + 5 * np.eye(m, n)
+    scales = np.random.default_rng(1).permutation(np.geomspace(1, GRADING, n))
+    inverse_norm = np.linalg.matrix_norm(np.linalg.pinv(plain) / scales[:, None], ord=2)
+    return np.abs(svd(plain * scales)[1][..., -1] * inverse_norm - 1).max()
+
+
+def side(name, svd, a, aside=False):
+    def values_and_product(factors):
+        U, values, Vh = factors
+        return values, (U * values[..., None, :]) @ Vh
+
+    def accuracy(answer):
+        residual = np.linalg.norm(answer[1] - a) / np.linalg.norm(a)
+        error = graded_error(svd, a.shape)
+        return f"residual {residual:.0e}, error {error:.0e} in a graded matrix's smallest value"
+
+    return Side(name, partial(svd, a), values_and_product, remark=accuracy, aside=aside)
+
+
+def sides(shape):
+    a = general(*shape)
+    single = a.ndim == 2
+    yield side("gramian", partial(linalg.svd, full_matrices=False), a)
+    if single:
+        yield side("SciPy dgejsv", dgejsv, a)
+    yield side("NumPy", partial(np.linalg.svd, full_matrices=False), a, aside=single)
+
+
+def row(name, shape, first, tuned):
+    return timed(name, partial(sides, shape), first, tuned, check=agree(1e-11))
+
+
+ROWS = [
+    row("svd-256x256", (256, 256), 3, 6),
+    row("svd-1000x1000", (1000, 1000), 3, 6),
+    row("svd-100000x64", (100_000, 64), 2, 3),
+    *(row(f"stack-svd-{size}", shape, 10, 20) for size, shape in STACKS.items()),
+]

@@ -1,0 +1,127 @@
+"""Eigenvalues and square roots of symmetric matrices."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gramian import _gramian
+from gramian._checks import check_choice
+from gramian._types import Array
+from gramian.linalg._arguments import as_floats, name_matrix, not_positive_definite
+
+# On a unit diagonal, an eigenvalue above minus this many n * eps is a rounded zero.
+_ROUNDING = 16
+
+
+class EighResult(NamedTuple):
+    """Ascending eigenvalues, and their eigenvectors as columns."""
+
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+def eigh(
+    a: ArrayLike,
+    UPLO: str = "L",  # noqa: N803
+    *,
+    eigvals_only: bool = False,
+    lower: bool = True,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    driver: str | None = None,
+) -> Any:
+    """Return the eigenvalues and eigenvectors of a symmetric matrix, which may be indefinite.
+
+    Parameters
+    ----------
+    a : array_like of shape (..., n, n)
+    UPLO : {"L", "U"}, default "L"
+        Changes nothing, since the triangles must agree to rounding.
+    eigvals_only : bool, default False
+        Return only the eigenvalues.
+    lower, overwrite_a, check_finite, driver
+        SciPy's options, which change nothing here.
+
+    Returns
+    -------
+    eigenvalues : ndarray of shape (..., n), ascending
+    eigenvectors : ndarray of shape (..., n, n)
+        The largest entry of each column is positive.
+
+    Examples
+    --------
+    >>> eigh([[0, 2], [2, 0]]).eigenvalues
+    array([-2.,  2.])
+    """
+    if not isinstance(UPLO, str) or UPLO.upper() not in ("L", "U"):
+        raise ValueError(
+            "UPLO must be 'L' or 'U'. There is no generalized problem with a second matrix b: "
+            "reduce it with cholesky(b) and solve_triangular."
+        )
+    if driver is not None:
+        check_choice("driver", driver, ("ev", "evd", "evr", "evx"))
+    a = as_floats(a)
+    return _gramian.eigvalsh(a) if eigvals_only else EighResult(*_gramian.eigh(a))
+
+
+def eigvalsh(
+    a: ArrayLike,
+    UPLO: str = "L",  # noqa: N803
+    *,
+    lower: bool = True,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    driver: str | None = None,
+) -> Array:
+    """Return the ascending eigenvalues (..., n) of symmetric ``a``. The options are `eigh`'s.
+
+    Examples
+    --------
+    >>> eigvalsh([[0, 2], [2, 0]])
+    array([-2.,  2.])
+    """
+    values: Array = eigh(a, UPLO, eigvals_only=True, driver=driver)
+    return values
+
+
+def sqrtm(a: ArrayLike) -> Array:
+    """Return the symmetric square root of each positive semidefinite matrix of ``a`` (..., n, n).
+
+    Raises
+    ------
+    NotPositiveDefiniteError
+        If an eigenvalue is negative beyond rounding, after scaling to a unit diagonal.
+
+    Examples
+    --------
+    >>> sqrtm([[5, 4], [4, 5]])
+    array([[2., 1.],
+           [1., 2.]])
+    """
+    a = as_floats(a)
+    values, vectors = _gramian.eigh(a)
+    if (values < 0).any():
+        _require_semidefinite(a)
+    root = _gramian.matmul(vectors * np.sqrt(np.maximum(values, 0))[..., None, :], vectors.mT)
+    symmetric: Array = (root + root.mT) / 2
+    return symmetric
+
+
+def _require_semidefinite(a: Array) -> None:
+    n = a.shape[-1]
+    sizes = np.sqrt(np.abs(a.diagonal(0, -2, -1), dtype=np.float64))
+    # A zero on the diagonal has no unit of its own.
+    largest = np.sqrt(np.abs(a).max(axis=(-2, -1), initial=np.finfo(a.dtype).tiny))
+    sizes = np.where(sizes > 0, sizes, largest[..., None])
+    with np.errstate(over="ignore"):
+        scaled = np.clip(a / sizes[..., None] / sizes[..., None, :], -2, 2)
+    slack = _ROUNDING * n * np.finfo(a.dtype).eps * np.eye(n)
+    try:
+        _gramian.cholesky((scaled + scaled.mT) / 2 + slack, False, False)
+    except _gramian.NotPositiveDefiniteError as error:
+        message = (
+            f"{name_matrix(error.index)} is not positive semidefinite (pivot {error.pivot} is "
+            "negative), so it has no real symmetric root. Clip the eigenvalues from eigh at 0."
+        )
+        raise not_positive_definite(message, error.pivot, error.index) from None
