@@ -85,12 +85,16 @@ def gaussian_pass(
     *,
     hard: bool = False,
     labels: _Codes | None = None,
+    missing: bool = False,
+    double: bool = False,
 ) -> tuple[_Statistics, float]:
     """Do the E and M steps: statistics in any ``form``, and the weighted sum of log-likelihoods.
 
     With ``hard`` a row goes wholly to its likeliest component, whose joint density is then its
     likelihood; with equal weights and unit factors that is a Lloyd step. A label other than -1
-    does the same for the component that it names.
+    does the same for the component that it names. With ``missing``, here and below, NaN is
+    integrated out at no cost to complete rows. ``double`` works float32 rows in float64, whose
+    arithmetic otherwise leaves noise of about 1e-6 in the mean likelihood.
     """
 
 def gaussian_estimate(
@@ -119,10 +123,22 @@ def gaussian_precisions(form: _Form, factors: _Floats) -> _Floats: ...
 def gaussian_from_precisions(form: _Form, precisions: _Floats) -> tuple[_Floats, _Floats]:
     """Return the covariances and factors, or raise NotPositiveDefiniteError."""
 
-def gaussian_predict(rows: _Rows, gaussians: _Gaussians, output: _Output) -> NDArray[Any]:
-    """Score each row by ``log weight + log density`` under each Gaussian."""
+def gaussian_predict(
+    rows: _Rows,
+    gaussians: _Gaussians,
+    output: _Output,
+    *,
+    missing: bool = False,
+    normalised: bool = True,
+) -> NDArray[Any]:
+    """Score each row by ``log weight + log density`` under each Gaussian.
 
-def gaussian_score(rows: _Rows, weight: _Floats | None, gaussians: _Gaussians) -> tuple[float, float]:
+    Unless ``normalised``, the score is just minus half the squared Mahalanobis distance.
+    """
+
+def gaussian_score(
+    rows: _Rows, weight: _Floats | None, gaussians: _Gaussians, *, missing: bool = False
+) -> tuple[float, float]:
     """Return the weighted sums of the log-likelihoods and of the posteriors' entropies."""
 
 def gaussian_colour(form: _Form, mean: _Floats, factor: _Floats, noise: _Floats) -> _Floats:
@@ -251,36 +267,148 @@ class Schur:
 # float32 is computed in float64 and rounded, for everything in this part.
 def svd(a: _Stack, full_matrices: bool, /) -> tuple[_Stack, _Stack, _Stack]:
     """As NumPy, with the largest entry of each right vector positive."""
+
 def svdvals(a: _Stack, /) -> _Stack: ...
 def eigh(a: _Stack, /) -> tuple[_Stack, _Stack]:
     """Ascending eigenvalues, and vectors as columns with fixed signs. Checks symmetry. A badly scaled
     positive definite matrix gets its small eigenvalues to high relative accuracy."""
+
 def eigvalsh(a: _Stack, /) -> _Stack: ...
-def least_squares(a: _Stack, b: _Stack | None, cutoff: _Floats | None, /) -> tuple[_Stack, _Indices]:
+def least_squares(
+    a: _Stack, b: _Stack | None, cutoff: _Floats | None, /
+) -> tuple[_Stack, _Indices]:
     """Return the least-norm solutions (..., n, r), or pseudoinverses if ``b`` is None, and the ranks.
     Without ``cutoff`` (one relative cutoff a matrix, as NumPy's rcond) rank is judged on unit-length columns."""
+
 def scaled_rank(a: _Stack, /) -> _Indices:
     """The ranks that ``least_squares`` finds without a cutoff."""
+
 def complete_rows(rows: _Floats, count: int, /) -> _Floats:
     """Extend orthonormal rows (r, d) to (count, d) by Gram-Schmidt on the coordinate axes, in order."""
-
 
 # Doubled moments and principal axes
 
 # Of one group: weight (2,), mean (2, d), centred scatter (2, d, d), each as a high and a low part.
 _Doubled: TypeAlias = tuple[_Floats, _Floats, _Floats]
+
 def doubled_moments(rows: _Rows, targets: _Floats | None, weight: _Floats | None, /) -> _Doubled:
     """Moments of the rows with ``targets`` (n, t) as further columns: one plain pass if that is accurate
     for this chunk, and otherwise (or if it is small) in doubled precision. Constant columns are free."""
+
 def merge_doubled(first: _Doubled, second: _Doubled, /) -> _Doubled: ...
 def leading_moments(moments: _Doubled, columns: int, /) -> _Doubled:
     """Return the moments of the first columns alone."""
+
 def principal_axes(moments: _Doubled, centred: bool, /) -> tuple[_Floats, _Floats]:
     """The singular values (r,) and right vectors (r, d), signs fixed, of the centred or the raw weighted
     rows, as an SVD of them gives. Directions that are dependent to rounding are left out, so r <= d."""
-def scatter_product(rows: _Rows, weight: _Floats | None, centre: _Floats, axes: _Floats, /) -> _Floats:
+
+def scatter_product(
+    rows: _Rows, weight: _Floats | None, centre: _Floats, axes: _Floats, /
+) -> _Floats:
     """Return ``axes @ Z.T @ diag(weight) @ Z`` for Z = rows - centre and axes (l, d), in one reading:
     a power step of a range finder. Results of chunks add up."""
+
 def project(rows: _Rows, centre: _Floats, axes: _Floats, /) -> _Floats:
     """Return ``(rows - centre) @ axes.T`` in float64, by the multiply: for wide rows."""
 
+# Missing cells
+
+def gaussian_impute(rows: _Rows, gaussians: _Gaussians, /) -> tuple[_Floats, _Floats]:
+    """Return the rows with each NaN replaced by its conditional mean, and the conditional deviations (0 where observed)."""
+
+def observed_moments(rows: _Rows, weight: _Floats | None, /) -> tuple[_Floats, _Floats, _Floats]:
+    """Return each column's weight, mean and centred sum of squares over the cells that are not NaN, each (d,)."""
+
+def merge_observed(
+    first: tuple[_Floats, _Floats, _Floats], second: tuple[_Floats, _Floats, _Floats], /
+) -> tuple[_Floats, _Floats, _Floats]: ...
+
+# Binomials
+
+# Of k products of binomials: log weights (k,) and probabilities (k, d), which may be 0 or 1.
+_Binomials: TypeAlias = tuple[_Floats, _Floats]
+
+# `trials` is float64 (n, d) with any strides: use np.broadcast_to. A NaN count is missing. A count that is negative, fractional or
+# above its trials, or trials that are not whole and non-negative, raise CellError (value = the count). A row that is impossible
+# under every component has likelihood -inf and the prior as its posterior.
+def binomial_pass(
+    rows: _Rows,
+    trials: _Floats,
+    weight: _Floats | None,
+    binomials: _Binomials,
+    *,
+    hard: bool = False,
+    labels: _Codes | None = None,
+) -> tuple[tuple[_Floats, _Floats, _Floats], float]:
+    """Return each component's weight (k,), successes (k, d) and failures (k, d), which merge by adding, and the weighted sum of log-likelihoods, coefficients included."""
+
+def binomial_predict(
+    rows: _Rows, trials: _Floats, binomials: _Binomials, output: _Output
+) -> NDArray[Any]: ...
+def binomial_score(
+    rows: _Rows, trials: _Floats, weight: _Floats | None, binomials: _Binomials
+) -> tuple[float, float]: ...
+
+# Regression
+
+def regress(
+    moments: _Doubled, penalties: _Floats, intercept: bool, tolerance: float, epsilon: float, /
+) -> tuple[_Floats, _Floats, int, _Floats, _Floats]:
+    """Solve in doubled precision for the last t = len(penalties) columns, each with its ridge penalty. Returns coefficients (t, d),
+    intercepts (t,), the rank of the (centred) columns, residual sums of squares (t,), and the diagonal of the inverse Gram matrix
+    (d + 1,), the intercept's last: inf for what the data do not determine, and meaningful only without penalty. A column counts as dependent if its part outside the others is
+    under `tolerance` of its length, or is rounding in data whose rounding unit is `epsilon` (np.finfo(dtype).eps; tolerance 0 is the default); the answer then has least norm in the original units."""
+
+def polyfit(x: _Floats, y: _Floats, weight: _Floats | None, degree: int, /) -> tuple[_Floats, int]:
+    """Fit the targets y (n, t) wholly in doubled precision. Returns coefficients (t, degree + 1) from the constant up, and the rank."""
+
+def group_sums(
+    rows: _Rows, weight: _Floats | None, codes: _Codes, groups: int, /
+) -> tuple[_Floats, _Floats]:
+    """Return each group's weight (g,) and weighted sum (g, d), in time linear in the rows, for millions of groups. Results of chunks add up."""
+
+def subtract_effects(rows: _Rows, effects: list[tuple[_Codes, _Floats]], /) -> _Floats:
+    """Return rows - table[codes], for each (codes, table (g, d)) in turn, as float64. Code -1 subtracts nothing."""
+
+def connected_groups(
+    first: _Codes, second: _Codes, first_levels: int, second_levels: int, /
+) -> _Indices:
+    """Number the connected components of the graph whose edges are these pairs: one number for each level of the first factor, then of the second."""
+
+# "squared": targets (n, t) float64, half the squared error, t scores. "logistic": targets are int32 codes, one score
+# (class 1 against 0). "softmax": codes, one score a class. Scores are slopes (k, d) @ (row - centre) + intercepts.
+# `coefficients` and the gradient are (k, d + 1), the intercept last. Everything is a weighted sum over rows, without penalty.
+_Loss: TypeAlias = Literal["squared", "logistic", "softmax"]
+
+def loss_pass(
+    rows: _Rows,
+    targets: NDArray[Any],
+    weight: _Floats | None,
+    loss: _Loss,
+    centre: _Floats,
+    coefficients: _Floats,
+    hessian: bool,
+    /,
+) -> tuple[float, _Floats, _Floats | None, float]:
+    """Return the loss, its gradient, its Hessian (k (d + 1), k (d + 1)) if asked for (classes only), and the weight of the rows whose own
+    class does not score strictly highest. One fused pass; results of chunks add up."""
+
+def descend(
+    rows: _Rows,
+    targets: NDArray[Any],
+    weight: _Floats | None,
+    loss: _Loss,
+    centre: _Floats,
+    coefficients: _Floats,
+    anchor: _Floats,
+    drift: _Floats,
+    steps: _Floats,
+    decay: _Floats,
+    batch: int,
+    seed: int,
+    /,
+) -> _Floats:
+    """One epoch of variance-reduced stochastic descent (SVRG) over this chunk in a seeded order, returning the new coefficients. For each batch:
+    coefficients -= steps * (batch mean of weight * (gradient at coefficients - gradient at anchor) + drift + decay * (coefficients - anchor)),
+    where `steps` and `decay` are (d + 1,) and `drift` is the whole objective's mean gradient at `anchor`."""

@@ -55,16 +55,22 @@ impl Model for Affine<'_> {
         Tile::new(tile_rows, self.centre.len())
     }
 
+    fn has_infinite_scores(&self) -> bool {
+        self.intercepts.iter().any(|intercept| intercept.is_infinite())
+    }
+
     fn score(
         &self,
+        _: std::ops::Range<usize>,
         tile: &mut Tile<f64>,
         scores: &mut Tile<f64>,
         _: &mut [f64],
         centred: &mut Tile<f64>,
         lookahead: &mut Lookahead,
-    ) {
+    ) -> Result<()> {
         centred.set_rows(tile.rows());
         f64::kernels().centre(centred, tile, self.centre);
         f64::kernels().linear_scores(scores, centred, self.slopes, self.intercepts, lookahead);
+        Ok(())
     }
 }

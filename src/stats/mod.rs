@@ -4,16 +4,21 @@
 //! statistics, and an estimate from statistics to parameters.
 
 mod affine;
+mod assignment;
+pub mod binomial;
 mod factorize;
+mod gatherer;
 pub mod gaussian;
 pub mod moments;
 mod predict;
 pub mod principal;
 mod reader;
+pub mod regression;
 mod rows;
 pub mod start;
 
 pub use affine::Affine;
+pub use assignment::Assignment;
 pub use factorize::factorize;
 pub use predict::{Output, Predictions};
 pub use rows::{Cells, Rows};

@@ -52,6 +52,15 @@ impl<'a> Predictions<'a> {
         }
     }
 
+    /// The same place, for one attempt.
+    pub(super) fn lend(&mut self) -> Predictions<'_> {
+        match self {
+            Predictions::Single(values) => Predictions::Single(values),
+            Predictions::Double(values) => Predictions::Double(values),
+            Predictions::Labels(values) => Predictions::Labels(values),
+        }
+    }
+
     fn chunks(self, len: usize) -> Vec<Predictions<'a>> {
         match self {
             Predictions::Single(values) => {
@@ -98,12 +107,18 @@ pub(super) trait Model: Sync {
     /// with a cell that is not finite must get no finite score.
     fn score(
         &self,
+        range: Range<usize>,
         tile: &mut Tile<f64>,
         scores: &mut Tile<f64>,
         common: &mut [f64],
         scratch: &mut Self::Scratch,
         lookahead: &mut Lookahead,
-    );
+    ) -> Result<()>;
+
+    /// Whether a finite row may have an infinite total.
+    fn has_infinite_scores(&self) -> bool {
+        false
+    }
 }
 
 /// One thread's tiles, from rows to posteriors.
@@ -140,12 +155,13 @@ impl<'a, M: Model> Scoring<'a, M> {
         self.reader.load(&mut self.tile, range.clone(), self.model.filler());
         let mut lookahead = self.reader.after(&range);
         self.model.score(
+            range.clone(),
             &mut self.tile,
             scores,
             common.col_mut(0),
             &mut self.scratch,
             &mut lookahead,
-        );
+        )?;
         match output {
             Output::Score | Output::Label => {
                 kernels.best(scores, choices.col_mut(0), totals.col_mut(0))
@@ -153,8 +169,14 @@ impl<'a, M: Model> Scoring<'a, M> {
             _ => kernels.normalise(scores, probabilities, totals.col_mut(0)),
         }
         kernels.axpy(totals.col_mut(0), 1.0, common.col(0));
-        if let Some(place) =
-            totals.col(0)[..range.len()].iter().position(|total| !total.is_finite())
+        let is_allowed = |place: usize, total: &f64| {
+            self.model.has_infinite_scores()
+                && !total.is_nan()
+                && (0..self.tile.cols()).all(|col| !self.tile.col(col)[place].is_infinite())
+        };
+        let mut totals_of_rows = totals.col(0)[..range.len()].iter().enumerate();
+        if let Some((place, _)) =
+            totals_of_rows.find(|&(place, total)| !total.is_finite() && !is_allowed(place, total))
         {
             return Err(self.reader.rows.culprit([range.start + place]));
         }

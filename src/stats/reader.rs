@@ -43,7 +43,12 @@ impl<'a, T: Working> Reader<'a, T> {
         Reader { rows, stage: Vec::new(), by_rows: Vec::new() }
     }
 
-    fn copy(rows: Rows, range: Range<usize>, to: MatMut<T>, stage: &mut Vec<f32>) {
+    /// Copies the rows into a matrix of any layout.
+    pub fn copy(&mut self, range: Range<usize>, to: MatMut<T>) {
+        Self::copy_rows(self.rows, range, to, &mut self.stage);
+    }
+
+    fn copy_rows(rows: Rows, range: Range<usize>, to: MatMut<T>, stage: &mut Vec<f32>) {
         let (to, mut appended) = to.split_cols(rows.columns() - rows.appended_columns());
         match (T::unconverted(rows.cells), rows.cells) {
             (Some(cells), _) => T::kernels().copy(to, cells.row_range(range.clone())),
@@ -69,7 +74,7 @@ impl<'a, T: Working> Reader<'a, T> {
         }
         let (len, columns) = (range.len(), self.rows.columns());
         self.by_rows.resize(len * columns, T::zero());
-        Self::copy(
+        Self::copy_rows(
             self.rows,
             range,
             MatMut::row_major(&mut self.by_rows, len, columns),
@@ -82,7 +87,7 @@ impl<'a, T: Working> Reader<'a, T> {
     pub fn load(&mut self, tile: &mut Tile<T>, range: Range<usize>, filler: &[T]) {
         let len = range.len();
         tile.set_rows(len);
-        Self::copy(self.rows, range.clone(), tile.view_mut().row_range(0..len), &mut self.stage);
+        self.copy(range.clone(), tile.view_mut().row_range(0..len));
         if len < tile.rows() {
             (0..tile.cols()).for_each(|col| tile.col_mut(col)[len..].fill(filler[col]));
         }
@@ -115,9 +120,6 @@ impl<'a, T: Working> Reader<'a, T> {
 /// How many rows a tile has, so that it shares the first-level cache with a copy of itself and
 /// `scores` more columns. Set by the EM benchmarks.
 pub(super) fn tile_rows<T: Real>(columns: usize, scores: usize, rows: usize) -> usize {
-    if let Ok(rows) = std::env::var("TILE") {
-        return rows.parse().unwrap();
-    }
     let row_bytes = (2 * columns + scores / 2) * size_of::<T>();
     let strips = ((40 << 10) / row_bytes / Tile::<T>::STRIP).clamp(4, 8);
     ((1 << strips.ilog2()) * Tile::<T>::STRIP).min(rows.max(1).next_multiple_of(Tile::<T>::STRIP))

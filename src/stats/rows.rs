@@ -21,6 +21,7 @@ pub struct Rows<'a> {
     /// More columns, after those of `cells`.
     pub(super) appended: MatRef<'a, f64>,
     pub(super) weight: Option<&'a [f64]>,
+    pub(super) allows_missing: bool,
 }
 
 /// The most segments in a pass: enough to balance many cores, few enough to merge for nothing.
@@ -31,7 +32,8 @@ const SEGMENT_COST: f64 = 4e6;
 impl<'a> Rows<'a> {
     /// Pairs cells with weights, which must be finite and not negative.
     pub fn new(cells: Cells<'a>, weight: Option<&'a [f64]>) -> Result<Self> {
-        let rows = Rows { cells, appended: MatRef::col_major(&[], 0, 0), weight };
+        let rows =
+            Rows { cells, appended: MatRef::col_major(&[], 0, 0), weight, allows_missing: false };
         require!(rows.columns() > 0, "the rows have no columns");
         require!(
             weight.is_none_or(|weight| weight.len() == rows.len()),
@@ -44,6 +46,19 @@ impl<'a> Rows<'a> {
     pub fn append(self, columns: MatRef<'a, f64>) -> Result<Self> {
         require!(columns.rows() == self.len(), "there must be one target a row");
         Ok(Rows { appended: columns, ..self })
+    }
+
+    /// Says whether NaN is a missing cell, for the passes that can integrate one out, or an error.
+    pub fn with_missing(self, allows_missing: bool) -> Self {
+        Rows { allows_missing, ..self }
+    }
+
+    /// Tries the work as if no cell could be missing, so that complete rows lose no speed.
+    pub(super) fn complete_first<R>(self, mut work: impl FnMut(Self) -> Result<R>) -> Result<R> {
+        match work(self.with_missing(false)) {
+            Err(Error::Cell { value, .. }) if value.is_nan() && self.allows_missing => work(self),
+            outcome => outcome,
+        }
     }
 
     pub(super) fn appended_columns(&self) -> usize {
@@ -117,7 +132,7 @@ impl<'a> Rows<'a> {
         for row in rows.into_iter().filter(|&row| self.weight_of(row) != 0.0) {
             for column in 0..self.columns() {
                 let value = self.cell(row, column);
-                if !value.is_finite() {
+                if value.is_infinite() || value.is_nan() && !self.allows_missing {
                     return Error::Cell { row, column, value };
                 }
                 if value.abs() > worst.2.abs() {

@@ -13,7 +13,7 @@ use crate::exec::{self, pieces};
 use crate::{MatRef, Real, Result};
 
 /// A number in (0, 1) that depends only on the seed and the index: SplitMix64, out of order.
-fn uniform(seed: u64, index: u64) -> f64 {
+pub(super) fn uniform(seed: u64, index: u64) -> f64 {
     let mix = |mut bits: u64| {
         bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -59,6 +59,18 @@ impl<'a> Ruler<'a> {
             *nearest = if *nearest < -2.0 * *score { *nearest } else { -2.0 * *score };
         }
     }
+}
+
+/// The squared distance from the nearest centre, over the cells that are not missing.
+fn observed_distance(rows: Rows, row: usize, centres: MatRef<f64>, scales: Option<&[f64]>) -> f64 {
+    let distance = |centre: usize| {
+        let gaps = (0..centres.cols()).map(|col| {
+            (rows.cell(row, col) - centres[(centre, col)])
+                * scales.map_or(1.0, |scales| scales[col])
+        });
+        gaps.filter(|gap| !gap.is_nan()).map(|gap| gap * gap).sum()
+    };
+    (0..centres.rows()).map(distance).fold(f64::INFINITY, f64::min)
 }
 
 /// One row of a [`Draw`].
@@ -107,13 +119,18 @@ impl Draw {
                     ruler.load(range.clone());
                     distances.fill(f64::INFINITY);
                     points.iter().for_each(|point| ruler.approach(&mut distances, point));
+                    for (row, distance) in
+                        range.clone().zip(&mut distances).filter(|(_, distance)| distance.is_nan())
+                    {
+                        *distance = observed_distance(rows, row, centres, scales);
+                    }
                 }
                 for (row, distance) in
                     range.zip(&distances).filter(|&(row, _)| rows.weight_of(row) != 0.0)
                 {
                     let mass = rows.weight_of(row) * distance;
                     if !mass.is_finite() {
-                        return Err(rows.culprit([row]));
+                        return Err(rows.with_missing(true).culprit([row]));
                     }
                     draw.total_mass += mass;
                     // The variate is at least the uniform, which rules most rows out without a logarithm.

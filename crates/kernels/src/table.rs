@@ -109,6 +109,9 @@ kernels! {
     fn lanes_lu(a: &mut [T], n: usize, b: &mut [T], signs: &mut [T], bound: T) -> Flags = lanes::lu;
     /// Solves with a triangle of each matrix.
     fn lanes_substitute(a: &[T], n: usize, triangle: Substitution, b: &mut [T]) = lanes::substitute;
+    /// For each missing column, sums that row of the precisions times `means - row` over the cells
+    /// of `row` that are not NaN.
+    fn lanes_pull(pulls: &mut [T], precisions: &[T], means: &[T], row: &[T], missing: &[u32]) = lanes::pull;
     /// Flags the lanes with an entry whose magnitude is not below the bound.
     fn lanes_exceeding(entries: &[T], bound: T) -> Flags = lanes::exceeding;
 

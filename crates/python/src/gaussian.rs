@@ -1,6 +1,7 @@
 //! Fitting Gaussians.
 
-use gramian::stats::gaussian::{self, Assignment, Estimate, Floor, Gaussians};
+use gramian::stats::Assignment;
+use gramian::stats::gaussian::{self, Estimate, Floor, Gaussians, Precision};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
@@ -19,7 +20,7 @@ pub fn read_gaussians<'a>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (rows, weight, gaussians, form, *, hard=false, labels=None))]
+#[pyo3(signature = (rows, weight, gaussians, form, *, hard=false, labels=None, missing=false, double=false))]
 fn gaussian_pass<'py>(
     py: Python<'py>,
     rows: Reals,
@@ -28,11 +29,16 @@ fn gaussian_pass<'py>(
     form: &str,
     hard: bool,
     labels: Option<Array<i32>>,
+    missing: bool,
+    double: bool,
 ) -> PyResult<(NewStatistics<'py>, f64)> {
     let (rows, gaussians, form) =
         (rows.rows(py, weight)?, read_gaussians(py, gaussians)?, parse_form(form)?);
     let assignment = Assignment { hard, labels: optional(labels)? };
-    let (moments, likelihood) = gateway::run(py, || gaussians.pass(rows, form, assignment))?;
+    let precision = if double { Precision::Double } else { Precision::OfRows };
+    let (moments, likelihood) = gateway::run(py, || {
+        gaussians.pass(rows.with_missing(missing), form, assignment, precision)
+    })?;
     Ok((write_statistics(py, moments)?, likelihood))
 }
 

@@ -4,6 +4,7 @@
 #![allow(clippy::too_many_arguments)]
 
 mod arrays;
+mod binomial;
 mod errors;
 mod gateway;
 mod gaussian;
@@ -11,6 +12,7 @@ mod linalg;
 mod moments;
 mod predictions;
 mod principal;
+mod regression;
 mod settings;
 mod start;
 
@@ -35,6 +37,8 @@ fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
     gaussian::register(module)?;
     predictions::register(module)?;
     principal::register(module)?;
+    binomial::register(module)?;
+    regression::register(module)?;
     start::register(module)?;
     linalg::register(module)
 }

@@ -105,6 +105,50 @@ fn fourth_moments<'py>(
     vector(py, gateway::run(py, || moments::fourth_moments(rows, codes, means, scales))?)
 }
 
+type Observed<'a> = (Floats<'a>, Floats<'a>, Floats<'a>);
+type NewObserved<'py> = (Returned<'py>, Returned<'py>, Returned<'py>);
+
+fn write_observed(py: Python<'_>, moments: Moments) -> PyResult<NewObserved<'_>> {
+    Ok((vector(py, moments.weight)?, vector(py, moments.mean)?, vector(py, moments.scatter)?))
+}
+
+#[pyfunction]
+#[pyo3(signature = (rows, weight, /))]
+fn observed_moments<'py>(
+    py: Python<'py>,
+    rows: Reals,
+    weight: Option<Floats>,
+) -> PyResult<NewObserved<'py>> {
+    let rows = rows.rows(py, weight)?;
+    write_observed(py, gateway::run(py, || Moments::of_observed(rows))?)
+}
+
+#[pyfunction]
+#[pyo3(signature = (first, second, /))]
+fn merge_observed<'py>(
+    py: Python<'py>,
+    first: Observed,
+    second: Observed,
+) -> PyResult<NewObserved<'py>> {
+    let read = |(weight, mean, squares): Observed| {
+        let (weight, mean, scatter) =
+            (weight.entries()?.to_vec(), mean.entries()?.to_vec(), squares.entries()?.to_vec());
+        PyResult::Ok(Moments {
+            form: Form::Diagonal,
+            columns: 1,
+            mean_low: vec![0.0; mean.len()],
+            weight,
+            mean,
+            scatter,
+        })
+    };
+    let (mut first, second) = (read(first)?, read(second)?);
+    gateway::run(py, || {
+        first.validate().and(second.validate()).and_then(|()| first.merge(&second))
+    })?;
+    write_observed(py, first)
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::export!(module: factorize, group_moments, merge_statistics, pool_statistics, fourth_moments)
+    crate::export!(module: factorize, group_moments, merge_statistics, pool_statistics, fourth_moments, observed_moments, merge_observed)
 }

@@ -1,5 +1,6 @@
 //! Predictions for rows.
 
+use gramian::MatMut;
 use gramian::stats::{Affine, Output, Predictions, Rows};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -40,27 +41,51 @@ pub fn predict<'py>(
 }
 
 #[pyfunction]
+#[pyo3(signature = (rows, gaussians, output, *, missing=false, normalised=true))]
 fn gaussian_predict<'py>(
     py: Python<'py>,
     rows: Reals,
     gaussians: Parameters,
     output: &str,
+    missing: bool,
+    normalised: bool,
 ) -> PyResult<Returned<'py>> {
-    let (rows, gaussians) = (rows.rows(py, None)?, read_gaussians(py, gaussians)?);
+    let (rows, gaussians) =
+        (rows.rows(py, None)?.with_missing(missing), read_gaussians(py, gaussians)?);
+    let gaussians = if normalised { gaussians } else { gaussians.unnormalised() };
     predict(py, rows, gaussians.count(), output, |output, predictions| {
         gaussians.predict(rows, output, predictions)
     })
 }
 
 #[pyfunction]
+#[pyo3(signature = (rows, weight, gaussians, *, missing=false))]
 fn gaussian_score(
     py: Python,
     rows: Reals,
     weight: Option<Floats>,
     gaussians: Parameters,
+    missing: bool,
 ) -> PyResult<(f64, f64)> {
-    let (rows, gaussians) = (rows.rows(py, weight)?, read_gaussians(py, gaussians)?);
+    let (rows, gaussians) =
+        (rows.rows(py, weight)?.with_missing(missing), read_gaussians(py, gaussians)?);
     gateway::run(py, || gaussians.score(rows))
+}
+
+#[pyfunction]
+#[pyo3(signature = (rows, gaussians, /))]
+fn gaussian_impute<'py>(
+    py: Python<'py>,
+    rows: Reals,
+    gaussians: Parameters,
+) -> PyResult<(Returned<'py>, Returned<'py>)> {
+    let (rows, gaussians) = (rows.rows(py, None)?, read_gaussians(py, gaussians)?);
+    let shape = [rows.len(), rows.columns()];
+    let (mut filled, mut deviations) = (Fresh::zeros(py, &shape)?, Fresh::zeros(py, &shape)?);
+    let [first, second] = [filled.entries(), deviations.entries()]
+        .map(|entries| MatMut::row_major(entries, shape[0], shape[1]));
+    gateway::run(py, || gaussians.impute(rows, first, second))?;
+    Ok((filled.finish(), deviations.finish()))
 }
 
 #[pyfunction]
@@ -80,5 +105,5 @@ fn affine_predict<'py>(
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::export!(module: gaussian_predict, gaussian_score, affine_predict)
+    crate::export!(module: gaussian_predict, gaussian_score, gaussian_impute, affine_predict)
 }

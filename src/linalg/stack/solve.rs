@@ -79,11 +79,15 @@ fn solve_or_invert<T: Real>(
         let (x, probe) = rest.split_at_mut(n * sides * lanes);
         load(matrices, a.range(group.clone()));
         load(x, b.map_or(a.range(0..0), |b| b.range(group)));
-        let is_uneven = structure == Structure::General
-            && T::kernels().lanes_equilibrate(matrices, n, x, T::of(LIKE_COLUMNS.recip())) != 0;
-        let flags = match is_uneven {
-            true => solve_lanes_refined(matrices, n, x, probe),
-            false => solve_lanes(matrices, n, x, probe, structure),
+        let uneven = match structure {
+            Structure::General => {
+                T::kernels().lanes_equilibrate(matrices, n, x, T::of(LIKE_COLUMNS.recip()))
+            }
+            Structure::PositiveDefinite => 0,
+        };
+        let flags = match uneven {
+            0 => solve_lanes(matrices, n, x, probe, structure),
+            _ => solve_lanes_refined(matrices, n, x, probe, uneven),
         };
         store(results, x);
         flags
@@ -106,8 +110,14 @@ fn solve_one<T: Real>(
     check::in_range(x.view()).map(|()| cholesky::doubt(view(&l)))
 }
 
-/// Solves with one step of refinement, which matrices with unlike columns need.
-fn solve_lanes_refined<T: Real>(a: &mut [T], n: usize, x: &mut [T], scratch: &mut [T]) -> Flags {
+/// Solves, and takes in the `refined` lanes the step of refinement that matrices with unlike columns need.
+fn solve_lanes_refined<T: Real>(
+    a: &mut [T],
+    n: usize,
+    x: &mut [T],
+    scratch: &mut [T],
+    refined: Flags,
+) -> Flags {
     let (lanes, mut original, mut residual) = (T::kernels().lanes(), a.to_vec(), x.to_vec());
     let (flags, row_len) = (solve_lanes(a, n, x, scratch, Structure::General), x.len() / n);
     for (residual, row) in
@@ -121,7 +131,9 @@ fn solve_lanes_refined<T: Real>(a: &mut [T], n: usize, x: &mut [T], scratch: &mu
         }
     }
     let flags = flags | solve_lanes(&mut original, n, &mut residual, scratch, Structure::General);
-    T::kernels().axpy(x, T::one(), &residual);
+    for lane in (0..lanes).filter(|lane| refined >> lane & 1 == 1) {
+        x.iter_mut().zip(&residual).skip(lane).step_by(lanes).for_each(|(x, &change)| *x += change);
+    }
     flags
 }
 

@@ -2,19 +2,21 @@
 
 mod estimate;
 mod factor;
-mod gatherer;
+mod holes;
+mod impute;
 mod pass;
+mod predictor;
 mod scorer;
 
 pub use estimate::Estimate;
 pub use factor::{Floor, colour, factor, from_precisions, precisions};
-pub use pass::Assignment;
+pub use pass::Precision;
 
 use super::moments::Form;
 use super::{Output, Predictions, Rows, predict};
 use crate::error::require;
 use crate::{MatRef, Result};
-use scorer::Predictor;
+use predictor::Predictor;
 
 /// Weighted Gaussians. Each has a factor: the upper triangular `U`, stored by rows, for which
 /// `U Uᵀ` is its precision; or the diagonal of that.
@@ -25,6 +27,7 @@ pub struct Gaussians<'a> {
     log_weights: &'a [f64],
     means: &'a [f64],
     factors: &'a [f64],
+    is_normalised: bool,
 }
 
 impl<'a> Gaussians<'a> {
@@ -43,7 +46,8 @@ impl<'a> Gaussians<'a> {
                 && factors.len() == form.shape(count, columns).iter().product(),
             "the weights, means and covariances have shapes that do not agree"
         );
-        let gaussians = Gaussians { form, columns, log_weights, means, factors };
+        let gaussians =
+            Gaussians { form, columns, log_weights, means, factors, is_normalised: true };
         require!(
             log_weights.iter().all(|&log| log < f64::INFINITY) && gaussians.live().next().is_some(),
             "the weights must be finite and not negative, and one must be positive"
@@ -60,20 +64,34 @@ impl<'a> Gaussians<'a> {
         Ok(gaussians)
     }
 
+    /// Makes each score just minus half the squared Mahalanobis distance.
+    pub fn unnormalised(self) -> Self {
+        Gaussians { is_normalised: false, ..self }
+    }
+
     /// The number of Gaussians.
     pub fn count(&self) -> usize {
         self.log_weights.len()
     }
 
     /// Writes the output for every row, whose scores are log weight plus log density.
-    pub fn predict(&self, rows: Rows, output: Output, predictions: Predictions) -> Result<()> {
+    pub fn predict(&self, rows: Rows, output: Output, mut predictions: Predictions) -> Result<()> {
         let needs_density = matches!(output, Output::Score | Output::LogTotal);
-        predict::predict(&Predictor::new(self, needs_density), rows, output, predictions)
+        rows.complete_first(|rows| {
+            predict::predict(
+                &Predictor::new(self, needs_density, rows.allows_missing)?,
+                rows,
+                output,
+                predictions.lend(),
+            )
+        })
     }
 
     /// The weighted sums of the rows' log-likelihoods, and of their posteriors' entropies.
     pub fn score(&self, rows: Rows) -> Result<(f64, f64)> {
-        predict::summarise(&Predictor::new(self, true), rows)
+        rows.complete_first(|rows| {
+            predict::summarise(&Predictor::new(self, true, rows.allows_missing)?, rows)
+        })
     }
 
     fn live(&self) -> impl Iterator<Item = usize> {
@@ -98,6 +116,9 @@ impl<'a> Gaussians<'a> {
 
     /// The log of weight times density, at the mean.
     fn peak(&self, component: usize) -> f64 {
+        if !self.is_normalised {
+            return 0.0;
+        }
         let log_determinant: f64 = self.factor_diagonal(component).map(f64::ln).sum();
         self.log_weights[component] + log_determinant
             - 0.5 * self.columns as f64 * std::f64::consts::TAU.ln()

@@ -5,25 +5,26 @@
 
 use std::ops::Range;
 
-use gramian_kernels::Tile;
+use gramian_kernels::{Posterior, Tile};
 
 use super::Gaussians;
-use super::gatherer::{Batch, Gatherer, Sums, is_wide};
-use super::scorer::{Scorer, row_cost};
+use super::holes::{Conditioner, Holes};
+use super::scorer::{Scorer, row_cost, whiteners};
 use crate::exec::{self, pieces};
 use crate::linalg::cholesky;
-use crate::stats::Rows;
+use crate::stats::gatherer::{Batch, Gatherer, Sums, is_wide};
 use crate::stats::moments::{Form, Moments};
 use crate::stats::reader::{Reader, Working, rounded, tile_rows};
-use crate::{MatMut, MatRef, Real, Result, memory};
+use crate::stats::{Assignment, Rows};
+use crate::{Error, MatMut, MatRef, Real, Result, memory};
 
-/// How rows are shared among the components.
-#[derive(Clone, Copy, Default)]
-pub struct Assignment<'a> {
-    /// Whether each row goes wholly to its likeliest component, and not to all in proportion.
-    pub hard: bool,
-    /// The component of each row, or a negative number where it is unknown.
-    pub labels: Option<&'a [i32]>,
+/// In what precision a pass works its tiles. Sums over many rows are always in `f64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// `f32` rows in `f32` where that is accurate, which leaves noise of about 1e-6 in the mean likelihood.
+    OfRows,
+    /// Always `f64`.
+    Double,
 }
 
 /// `f32` sums move into `f64` after this many rows.
@@ -37,20 +38,34 @@ impl Gaussians<'_> {
     /// Returns each component's moments under its posterior, in any form, and the weighted sum of
     /// the log-likelihoods. An assigned row's likelihood is its joint density with its component.
     ///
-    /// `f32` rows are worked in `f32` where that is accurate, and otherwise in `f64`.
-    pub fn pass(&self, rows: Rows, form: Form, assignment: Assignment) -> Result<(Moments, f64)> {
+    /// Missing cells are integrated out, and the moments include their conditional covariances.
+    pub fn pass(
+        &self,
+        rows: Rows,
+        form: Form,
+        assignment: Assignment,
+        precision: Precision,
+    ) -> Result<(Moments, f64)> {
         rows.require_columns(self.columns)?;
         rows.require_codes(assignment.labels, self.count())?;
         memory::ensure_room::<[f64; 6]>(&form.shape(self.count(), self.columns))?;
-        if rows.is_single() && self.suit_single(rows) {
-            let outcome = Pass::<f32>::new(self, rows, form, assignment).run();
-            if let Some(outcome) = outcome.ok().filter(|(moments, _)| suit_single(moments)) {
-                return Ok(outcome);
+        rows.complete_first(|rows| {
+            if precision == Precision::OfRows
+                && rows.is_single()
+                && !rows.allows_missing
+                && self.suit_single(rows)
+            {
+                match Pass::<f32>::new(self, rows, form, assignment)?.run() {
+                    Ok(outcome) if suit_single(&outcome.0) => return Ok(outcome),
+                    Err(error @ Error::Cell { value, .. }) if !value.is_finite() => {
+                        return Err(error);
+                    }
+                    _ => {}
+                }
             }
-        }
-        let (moments, likelihood) = Pass::<f64>::new(self, rows, form, assignment).run()?;
-        moments.refuse_underflow(rows, |_| true)?;
-        Ok((moments, likelihood))
+            let (moments, likelihood) = Pass::<f64>::new(self, rows, form, assignment)?.run()?;
+            moments.refuse_underflow(rows, |_| true).map(|()| (moments, likelihood))
+        })
     }
 
     fn suit_single(&self, rows: Rows) -> bool {
@@ -99,6 +114,8 @@ struct Pass<'a, T> {
     form: Form,
     assignment: Assignment<'a>,
     scorer: Scorer<T>,
+    /// If cells may be missing.
+    conditioner: Option<Conditioner<'a>>,
     filler: Vec<T>,
     /// Where each component's sums are taken about.
     centres: Vec<T>,
@@ -108,8 +125,18 @@ struct Pass<'a, T> {
 }
 
 impl<'a, T: Working> Pass<'a, T> {
-    fn new(gaussians: &Gaussians, rows: Rows<'a>, form: Form, assignment: Assignment<'a>) -> Self {
-        let scorer = Scorer::new(gaussians, true);
+    fn new(
+        gaussians: &Gaussians<'a>,
+        rows: Rows<'a>,
+        form: Form,
+        assignment: Assignment<'a>,
+    ) -> Result<Self> {
+        let conditioner = rows.allows_missing.then(|| Conditioner::new(*gaussians)).transpose()?;
+        let scorer = if rows.allows_missing {
+            Scorer::Separate(whiteners(gaussians))
+        } else {
+            Scorer::new(gaussians, true)
+        };
         let (centres, shared) = match &scorer {
             Scorer::Linear(linear) if form == gaussians.form => {
                 (linear.centre.repeat(gaussians.count()), true)
@@ -119,16 +146,18 @@ impl<'a, T: Working> Pass<'a, T> {
         let gathering: usize = form.shape(gaussians.count(), gaussians.columns).iter().product();
         let row_cost = row_cost(gaussians)
             + (gathering + 80 * gaussians.count() + 20 * gaussians.columns) as f64;
-        Pass {
+        let row_cost = row_cost * if rows.allows_missing { 4.0 } else { 1.0 };
+        Ok(Pass {
             rows,
             form,
             assignment,
             scorer,
+            conditioner,
             filler: rounded(&gaussians.centre()),
             centres,
             shared,
             row_cost,
-        }
+        })
     }
 
     fn run(mut self) -> Result<(Moments, f64)> {
@@ -170,6 +199,7 @@ impl<'a, T: Working> Pass<'a, T> {
         let (mut reader, mut scratch) = (Reader::new(self.rows), self.scorer.scratch(d, len));
         let mut gatherer = Gatherer::new(self.form, &self.centres, d, self.shared, len)?;
         let (mut roots, mut likelihood) = (vec![T::one(); len], 0.0);
+        let (mut holes, mut completed) = (Holes::default(), Vec::new());
         for (index, range) in pieces(segment, len).enumerate() {
             if index % 8 == 0 {
                 exec::checkpoint();
@@ -184,7 +214,19 @@ impl<'a, T: Working> Pass<'a, T> {
             }
             let mut lookahead = reader.after(&range);
 
-            self.scorer.score(&tile, &mut scores, common.col_mut(0), &mut scratch, &mut lookahead);
+            let conditioner = self.conditioner.as_ref().filter(|_| holes.find(&tile));
+            match (conditioner, &self.scorer) {
+                (Some(conditioner), Scorer::Separate(whiteners)) => {
+                    holes.score(conditioner, whiteners, &mut tile, &mut scores, &mut scratch.strip)
+                }
+                _ => self.scorer.score(
+                    &tile,
+                    &mut scores,
+                    common.col_mut(0),
+                    &mut scratch,
+                    &mut lookahead,
+                ),
+            }
             self.assignment.apply(&mut scores, &mut choices, self.rows, range.clone());
             likelihood += kernels.share_out(
                 &mut scores,
@@ -206,16 +248,38 @@ impl<'a, T: Working> Pass<'a, T> {
                 return Err(self.rows.culprit(range));
             }
 
-            let by_rows =
-                if is_wide { reader.by_rows(range.clone()) } else { MatRef::row_major(&[], 0, d) };
-            let batch = Batch {
-                tile: &tile,
-                by_rows,
-                features: &scratch.features,
-                roots: &roots,
-                parts: &scores,
-            };
-            gatherer.add(&batch, &mut lookahead);
+            let wide_rows = if is_wide { range.len() } else { 0 };
+            if let Some(conditioner) = conditioner {
+                completed.resize(wide_rows * d, T::zero());
+                for component in 0..k {
+                    holes.fill(&mut tile, component, k);
+                    kernels.copy(
+                        MatMut::row_major(&mut completed, wide_rows, d),
+                        tile.view().row_range(0..wide_rows),
+                    );
+                    let by_rows = MatRef::row_major(&completed, wide_rows, d);
+                    let batch = Batch {
+                        tile: &tile,
+                        by_rows,
+                        features: &scratch.features,
+                        roots: &roots,
+                        parts: &scores,
+                    };
+                    gatherer.add_group(component, &batch, &mut lookahead);
+                }
+                add_conditional_covariances(&mut gatherer, &mut holes, conditioner, &scores);
+            } else {
+                let by_rows =
+                    if is_wide { reader.by_rows(range) } else { MatRef::row_major(&[], 0, d) };
+                let batch = Batch {
+                    tile: &tile,
+                    by_rows,
+                    features: &scratch.features,
+                    roots: &roots,
+                    parts: &scores,
+                };
+                gatherer.add(&batch, &mut lookahead);
+            }
             if !T::DOUBLE && ((index + 1) * len).is_multiple_of(SINGLE_RUN) {
                 gatherer.drain();
             }
@@ -224,31 +288,27 @@ impl<'a, T: Working> Pass<'a, T> {
     }
 }
 
-impl Assignment<'_> {
-    /// Rules out every component but its own for each assigned row. `choices` is scratch of two columns.
-    pub(in crate::stats) fn apply<T: Real>(
-        &self,
-        scores: &mut Tile<T>,
-        choices: &mut Tile<T>,
-        rows: Rows,
-        range: Range<usize>,
-    ) {
-        let kernels = T::kernels();
-        if let Some(labels) = self.labels {
-            let column = choices.col_mut(0);
-            column.fill(-T::one());
-            for (choice, row) in
-                column.iter_mut().zip(range).filter(|(_, row)| rows.weight_of(*row) != 0.0)
-            {
-                *choice = T::of(labels[row].into());
+fn add_conditional_covariances<T: Real>(
+    gatherer: &mut Gatherer<T>,
+    holes: &mut Holes,
+    conditioner: &Conditioner,
+    parts: &Tile<T>,
+) {
+    let (is_root, parts) = (gatherer.posterior() == Posterior::Root, parts.view());
+    let Sums(Moments { form, columns, scatter, .. }) = &mut gatherer.sums;
+    holes.covariances(conditioner, |rows, missing, component, covariance| {
+        let parts = rows.iter().map(|&row| parts[(row, component)].widen());
+        let share: f64 = parts.map(|part| if is_root { part * part } else { part }).sum();
+        let scatter = &mut scatter[form.range(component, *columns)];
+        for (place, &col) in missing.iter().enumerate() {
+            if *form == Form::Diagonal {
+                scatter[col as usize] += share * covariance.entry(place, place);
+                continue;
             }
-            kernels.restrict(scores, column);
+            for (other, &row) in missing.iter().enumerate().skip(place) {
+                scatter[col as usize * *columns + row as usize] +=
+                    share * covariance.entry(other, place);
+            }
         }
-        if self.hard {
-            let mut view = choices.view_mut();
-            let (best, largest) = view.two_cols_mut(0, 1);
-            kernels.best(scores, best, largest);
-            kernels.restrict(scores, best);
-        }
-    }
+    });
 }

@@ -5,7 +5,6 @@ use gramian_kernels::{Aligned, Lookahead, Tile, Whitener};
 use super::Gaussians;
 use crate::Real;
 use crate::stats::moments::Form;
-use crate::stats::predict::Model;
 use crate::stats::reader::rounded;
 
 /// Gaussians in the form that is quickest to evaluate.
@@ -25,18 +24,18 @@ pub(super) struct Linear<T> {
     /// The term that tied scores have in common.
     common: Option<Whitener<T>>,
     /// The largest squared Mahalanobis distance of a mean from the centre.
-    reach: f64,
+    pub reach: f64,
 }
 
 /// One thread's space for scoring.
 pub(super) struct Scratch<T> {
-    strip: Aligned<T>,
+    pub strip: Aligned<T>,
     /// A linear scorer leaves the centred rows here, and their squares.
     pub features: Tile<T>,
 }
 
 impl<T: Real> Linear<T> {
-    fn new(gaussians: &Gaussians, needs_density: bool) -> Self {
+    pub fn new(gaussians: &Gaussians, needs_density: bool) -> Self {
         let (k, d, kernels) = (gaussians.count(), gaussians.columns, f64::kernels());
         let with_squares = gaussians.form == Form::Diagonal;
         let centre: Vec<f64> =
@@ -79,11 +78,11 @@ impl<T: Real> Linear<T> {
         self.reach <= if T::DOUBLE { 1e5 } else { 256.0 }
     }
 
-    fn scratch(&self, tile_rows: usize) -> Scratch<T> {
+    pub fn scratch(&self, tile_rows: usize) -> Scratch<T> {
         Scratch::new(self.centre.len(), tile_rows, self.slopes.len() / self.intercepts.len())
     }
 
-    fn score(
+    pub fn score(
         &self,
         tile: &Tile<T>,
         scores: &mut Tile<T>,
@@ -112,19 +111,11 @@ impl<T: Real> Scratch<T> {
 
 impl<T: Real> Scorer<T> {
     pub fn new(gaussians: &Gaussians, needs_density: bool) -> Self {
-        let linear = (gaussians.form != Form::Full).then(|| Linear::new(gaussians, needs_density));
-        linear.filter(Linear::is_accurate).map_or_else(|| Self::separate(gaussians), Scorer::Linear)
-    }
-
-    pub fn separate(gaussians: &Gaussians) -> Self {
-        let whitener = |component| {
-            let (mean, peak) = (gaussians.mean(component), gaussians.peak(component));
-            match gaussians.form {
-                Form::Diagonal => Whitener::diagonal(mean, gaussians.factor(component), peak),
-                _ => Whitener::triangular(mean, gaussians.triangle(component), peak),
-            }
-        };
-        Scorer::Separate((0..gaussians.count()).map(whitener).collect())
+        let linear = (gaussians.form != Form::Full && gaussians.is_normalised)
+            .then(|| Linear::new(gaussians, needs_density));
+        linear
+            .filter(Linear::is_accurate)
+            .map_or_else(|| Scorer::Separate(whiteners(gaussians)), Scorer::Linear)
     }
 
     pub fn scratch(&self, columns: usize, tile_rows: usize) -> Scratch<T> {
@@ -174,74 +165,14 @@ pub(super) fn row_cost(gaussians: &Gaussians) -> f64 {
     (gaussians.form.shape(k, d).iter().product::<usize>() + 4 * k * d) as f64
 }
 
-/// A scorer for predictions, which must be right for rows far from the data too.
-pub(super) struct Predictor {
-    scorer: Scorer<f64>,
-    /// Beyond the reach of the means, the huge term that tied scores have in common swallows their
-    /// differences, and the linear form is the more exact.
-    far: Option<Linear<f64>>,
-    centre: Vec<f64>,
-    count: usize,
-    row_cost: f64,
-}
-
-impl Predictor {
-    pub fn new(gaussians: &Gaussians, needs_density: bool) -> Self {
-        let scorer = Scorer::new(gaussians, needs_density);
-        let is_spread = gaussians.form == Form::Tied && matches!(scorer, Scorer::Separate(_));
-        let far = (is_spread && !needs_density).then(|| Linear::new(gaussians, false));
-        Predictor {
-            scorer,
-            far,
-            centre: gaussians.centre(),
-            count: gaussians.count(),
-            row_cost: row_cost(gaussians),
+/// Each Gaussian about its own mean.
+pub(super) fn whiteners<T: Real>(gaussians: &Gaussians) -> Vec<Whitener<T>> {
+    let whitener = |component| {
+        let (mean, peak) = (gaussians.mean(component), gaussians.peak(component));
+        match gaussians.form {
+            Form::Diagonal => Whitener::diagonal(mean, gaussians.factor(component), peak),
+            _ => Whitener::triangular(mean, gaussians.triangle(component), peak),
         }
-    }
-}
-
-impl Model for Predictor {
-    type Scratch = (Scratch<f64>, Tile<f64>);
-
-    fn scores(&self) -> usize {
-        self.count
-    }
-
-    fn filler(&self) -> &[f64] {
-        &self.centre
-    }
-
-    fn row_cost(&self) -> f64 {
-        self.row_cost
-    }
-
-    fn scratch(&self, tile_rows: usize) -> Self::Scratch {
-        match &self.far {
-            Some(far) => (far.scratch(tile_rows), Tile::new(tile_rows, self.count)),
-            None => (self.scorer.scratch(self.centre.len(), tile_rows), Tile::new(tile_rows, 0)),
-        }
-    }
-
-    fn score(
-        &self,
-        tile: &mut Tile<f64>,
-        scores: &mut Tile<f64>,
-        common: &mut [f64],
-        (scratch, far_scores): &mut Self::Scratch,
-        lookahead: &mut Lookahead,
-    ) {
-        self.scorer.score(tile, scores, common, scratch, lookahead);
-        let Some(far) = &self.far else { return };
-        let is_far = |row: &usize| (0..self.count).all(|col| scores.col(col)[*row] < -far.reach);
-        let far_rows: Vec<usize> = (0..tile.rows()).filter(is_far).collect();
-        if !far_rows.is_empty() {
-            far_scores.set_rows(tile.rows());
-            far.score(tile, far_scores, common, scratch, lookahead);
-            for col in 0..self.count {
-                far_rows
-                    .iter()
-                    .for_each(|&row| scores.col_mut(col)[row] = far_scores.col(col)[row]);
-            }
-        }
-    }
+    };
+    (0..gaussians.count()).map(whitener).collect()
 }

@@ -2,6 +2,7 @@
 
 mod doubled;
 mod fourth;
+mod observed;
 mod pass;
 
 pub use doubled::DoubledMoments;

@@ -19,12 +19,11 @@ pub enum Substitution {
     Upper,
 }
 
-/// The most rows of a matrix in a lane.
+/// The most rows of a matrix that is pivoted.
 const MOST: usize = 32;
 
 #[inline(always)]
 pub(crate) fn cholesky<V: Native>(a: &mut [V::Elem], n: usize) -> Flags {
-    assert!(n <= MOST);
     let a = Grid::<V>::square(a, n);
     let mut marks = V::zero();
     // SAFETY: every index is below `n`.

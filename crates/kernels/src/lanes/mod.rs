@@ -42,6 +42,29 @@ pub(crate) fn exceeding<V: Native>(entries: &[V::Elem], bound: V::Elem) -> Flags
     flags(marks)
 }
 
+#[inline(always)]
+pub(crate) fn pull<V: Native>(
+    pulls: &mut [V::Elem],
+    precisions: &[V::Elem],
+    means: &[V::Elem],
+    row: &[V::Elem],
+    missing: &[u32],
+) {
+    let len = row.len() * V::LANES;
+    for (pull, &col) in pulls.chunks_exact_mut(V::LANES).zip(missing) {
+        let terms = precisions[col as usize * len..][..len]
+            .chunks_exact(V::LANES)
+            .zip(means.chunks_exact(V::LANES));
+        let mut sum = V::zero();
+        for ((precision, mean), &cell) in terms.zip(row) {
+            let cell = V::splat(cell);
+            sum = V::select(cell.equal(cell), V::read(mean) - cell, V::zero())
+                .mul_add(V::read(precision), sum);
+        }
+        sum.write(pull);
+    }
+}
+
 /// A matrix of vectors, whose accesses are unchecked.
 #[derive(Clone, Copy)]
 struct Grid<V: Vector> {

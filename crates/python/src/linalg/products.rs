@@ -1,45 +1,45 @@
 //! Multiplies.
 
+use gramian::MatMut;
 use gramian::blas::{self, Update};
-use gramian::{MatMut, MatRef};
+use gramian::linalg::stack;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::in_either_precision;
-use super::operand::Number;
-use crate::arrays::{Array, Fresh, Reals, Returned, writable_matrix};
+use super::operand::Operand;
+use crate::arrays::{Array, Reals, Returned, writable_matrix};
 use crate::gateway;
 
-fn operands<'a, T: Number>(
-    a: Array<'a, T>,
-    b: &'a Bound<PyAny>,
-) -> PyResult<(MatRef<'a, T>, MatRef<'a, T>)> {
-    let (a, b) = (a.matrix()?, b.extract::<Array<T>>()?.matrix()?);
-    if a.cols() != b.rows() {
-        return Err(PyValueError::new_err(format!(
-            "cannot multiply {:?} by {:?}",
-            a.shape(),
-            b.shape()
-        )));
+fn require_conforming(a: (usize, usize), b: (usize, usize)) -> PyResult<()> {
+    if a.1 == b.0 {
+        Ok(())
+    } else {
+        Err(PyValueError::new_err(format!("cannot multiply {a:?} by {b:?}")))
     }
-    Ok((a, b))
 }
 
 #[pyfunction]
 fn matmul<'py>(py: Python<'py>, a: Reals, b: &Bound<'py, PyAny>) -> PyResult<Returned<'py>> {
     in_either_precision!(a => {
-        let (a, b) = operands(a, b)?;
-        let mut product = Fresh::zeros(py, &[a.rows(), b.cols()])?;
-        let c = MatMut::row_major(product.entries(), a.rows(), b.cols());
-        gateway::attempt(py, || blas::multiply(c, a, b, Update::Set))?;
-        Ok(product.finish())
+        let a = Operand::new(a)?;
+        let b = a.beside(b)?;
+        let (left, right, (rows, depth), (_, cols)) = (a.stack(), b.stack(), a.shape(), b.shape());
+        require_conforming(a.shape(), b.shape())?;
+        a.leading().fill(py, &[rows, cols], |results| {
+            stack::each(left.count(), (2 * rows * cols) as f64 * depth as f64, results, |index, result| {
+                blas::multiply(MatMut::row_major(result, rows, cols), left.get(index), right.get(index), Update::Set);
+                Ok(None)
+            })
+        })
     })
 }
 
 #[pyfunction]
 fn subtract_product(py: Python, c: &Bound<PyAny>, a: Reals, b: &Bound<PyAny>) -> PyResult<()> {
     in_either_precision!(a => {
-        let (a, b) = operands(a, b)?;
+        let (a, b) = (a.matrix()?, b.extract::<Array<_>>()?.matrix()?);
+        require_conforming(a.shape(), b.shape())?;
         let mut borrowed = c.extract()?;
         let c = writable_matrix(&mut borrowed, (a.rows(), b.cols()))?;
         gateway::attempt(py, || blas::multiply(c, a, b, Update::Subtract))

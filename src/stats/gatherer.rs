@@ -1,4 +1,4 @@
-//! The M step: weighted sums and products of a tile's rows, about given centres.
+//! Weighted sums and products of a tile's rows, about given centres.
 
 use gramian_kernels::{Gather, LaneSums, Lookahead, Panels, Posterior, Tile};
 
@@ -10,15 +10,12 @@ use crate::{MatMut, MatRef, Real, Result, blas, exec};
 /// From this width the multiply beats keeping rows across the lanes. Set by sweeping the EM
 /// benchmark's columns.
 pub(super) fn is_wide<T: Real>(columns: usize) -> bool {
-    if let Ok(rows) = std::env::var("WIDE") {
-        return columns >= rows.parse().unwrap();
-    }
-    columns * size_of::<T>() > 28 * 8
+    columns > if T::DOUBLE { 32 } else { 47 }
 }
 
 /// Sums about fixed centres, which merge by adding. Its `mean` holds the sums, and its matrices
 /// their lower triangles by columns.
-pub(super) struct Sums(Moments);
+pub(super) struct Sums(pub Moments);
 
 impl Sums {
     pub fn add(&mut self, other: &Sums) {
@@ -81,7 +78,7 @@ pub(super) struct Batch<'a, T> {
 /// Gathers one segment's sums: in `T` for a few thousand rows, and from there in `f64`.
 pub(super) struct Gatherer<'a, T> {
     centres: &'a [T],
-    sums: Sums,
+    pub sums: Sums,
     method: Method<T>,
 }
 
@@ -126,23 +123,9 @@ impl<'a, T: Real> Gatherer<'a, T> {
 
     pub fn add(&mut self, batch: &Batch<T>, lookahead: &mut Lookahead) {
         let (kernels, d) = (T::kernels(), batch.tile.cols());
-        let centres = self.centres.chunks_exact(d).enumerate();
         match &mut self.method {
-            Method::Matrices(matrices) => {
-                centres.for_each(|(group, centre)| {
-                    matrices.add(group, batch, centre, batch.parts.col(group), lookahead)
-                });
-            }
-            Method::Diagonals(sums) => {
-                centres.for_each(|(group, centre)| {
-                    kernels.diagonal_scatter(
-                        sums,
-                        group,
-                        batch.tile,
-                        centre,
-                        batch.parts.col(group),
-                    )
-                });
+            Method::Matrices(_) | Method::Diagonals(_) => {
+                (0..batch.parts.cols()).for_each(|group| self.add_group(group, batch, lookahead));
             }
             Method::SharedDiagonals(sums) => {
                 kernels.weighted_sums(sums, batch.parts, batch.features)
@@ -151,6 +134,19 @@ impl<'a, T: Real> Gatherer<'a, T> {
                 kernels.weighted_sums(sums, batch.parts, batch.features);
                 products.add(0, batch, &self.centres[..d], batch.roots, lookahead);
             }
+        }
+    }
+
+    /// Adds to one group alone, which has a centre of its own.
+    pub fn add_group(&mut self, group: usize, batch: &Batch<T>, lookahead: &mut Lookahead) {
+        let (d, parts) = (batch.tile.cols(), batch.parts.col(group));
+        let centre = &self.centres[group * d..][..d];
+        match &mut self.method {
+            Method::Matrices(matrices) => matrices.add(group, batch, centre, parts, lookahead),
+            Method::Diagonals(sums) => {
+                T::kernels().diagonal_scatter(sums, group, batch.tile, centre, parts)
+            }
+            _ => unreachable!("groups that share a centre are gathered together"),
         }
     }
 

@@ -1,0 +1,270 @@
+//! Mixtures of products of binomials: the fused E and M pass, and prediction.
+//!
+//! A score is linear in the successes and the failures, so the Gaussians' linear kernels serve.
+
+use std::ops::Range;
+
+use gramian_kernels::{LaneSums, Lookahead, Posterior, Tile};
+
+use super::predict::{self, Model};
+use super::reader::{Reader, tile_rows};
+use super::rows::add_to;
+use super::{Assignment, Output, Predictions, Rows};
+use crate::error::require;
+use crate::exec::{self, pieces};
+use crate::{Error, MatRef, Real, Result};
+
+/// Stands for the logarithm of zero, so that no occurrences of the impossible cost nothing.
+const LOG_ZERO: f64 = -1e200;
+/// A score below this has [`LOG_ZERO`] in it.
+const IMPOSSIBLE: f64 = -1e150;
+/// The most trials that `f64` counts exactly.
+const MOST_TRIALS: f64 = (1u64 << 53) as f64;
+
+/// Weighted products of binomials, and the rows of successes that they are to score. NaN is missing.
+pub struct Binomials<'a> {
+    rows: Rows<'a>,
+    trials: MatRef<'a, f64>,
+    log_weights: &'a [f64],
+    /// For each component, the logs of its chances of success and then of failure.
+    slopes: Vec<f64>,
+    has_impossible: bool,
+    log_factorials: Vec<f64>,
+    zeros: Vec<f64>,
+}
+
+/// Each component's weight, and its weighted successes and failures in each column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tally {
+    /// One for each component.
+    pub weight: Vec<f64>,
+    /// One component's after another's.
+    pub successes: Vec<f64>,
+    /// Likewise.
+    pub failures: Vec<f64>,
+}
+
+impl<'a> Binomials<'a> {
+    /// Checks the parameters. A chance may be zero or one.
+    pub fn new(
+        rows: Rows<'a>,
+        trials: MatRef<'a, f64>,
+        log_weights: &'a [f64],
+        chances: &[f64],
+    ) -> Result<Self> {
+        let d = rows.columns();
+        require!(
+            trials.shape() == (rows.len(), d),
+            "there must be a number of trials for each count"
+        );
+        require!(
+            chances.len() == log_weights.len() * d,
+            "there must be a probability for each component and column"
+        );
+        require!(
+            chances.iter().all(|chance| (0.0..=1.0).contains(chance)),
+            "the probabilities must be from 0 to 1"
+        );
+        require!(
+            log_weights.iter().all(|&log| log < f64::INFINITY)
+                && log_weights.iter().any(|log| log.is_finite()),
+            "the weights must be finite and not negative, and one must be positive"
+        );
+        let logs = chances.chunks_exact(d).flat_map(|chances| {
+            chances
+                .iter()
+                .map(|chance| chance.ln())
+                .chain(chances.iter().map(|chance| (-chance).ln_1p()))
+        });
+        let slopes: Vec<f64> = logs.map(|log| log.max(LOG_ZERO)).collect();
+        let log_factorials =
+            (0..(rows.len() * d).min(1024)).map(|count| libm::lgamma(count as f64 + 1.0)).collect();
+        let has_impossible = slopes.contains(&LOG_ZERO);
+        Ok(Binomials {
+            rows: rows.with_missing(true),
+            trials,
+            log_weights,
+            slopes,
+            has_impossible,
+            log_factorials,
+            zeros: vec![0.0; d],
+        })
+    }
+
+    /// Writes the output for every row. One that no component allows has the prior as its posterior.
+    pub fn predict(&self, output: Output, predictions: Predictions) -> Result<()> {
+        predict::predict(self, self.rows, output, predictions)
+    }
+
+    /// The weighted sums of the rows' log-likelihoods, and of their posteriors' entropies.
+    pub fn summarise(&self) -> Result<(f64, f64)> {
+        predict::summarise(self, self.rows)
+    }
+
+    /// Returns the tally under the posteriors, and the weighted sum of the log-likelihoods.
+    pub fn pass(&self, assignment: Assignment) -> Result<(Tally, f64)> {
+        let (rows, kernels, d, k) =
+            (self.rows, f64::kernels(), self.zeros.len(), self.log_weights.len());
+        rows.require_codes(assignment.labels, k)?;
+        let gather = |segment: Range<usize>| {
+            let len = tile_rows::<f64>(2 * d, k, segment.len());
+            let [mut tile, mut features, mut scores, mut common, mut choices] =
+                [d, 2 * d, k, 1, 2].map(|cols| Tile::new(len, cols));
+            let (mut reader, mut roots, mut likelihood) = (Reader::new(rows), Vec::new(), 0.0);
+            let mut sums = LaneSums::new(k * (2 * d + 1), kernels.lanes());
+            for range in pieces(segment, len) {
+                exec::checkpoint();
+                reader.load(&mut tile, range.clone(), &self.zeros);
+                reader.load_roots(&mut roots, range.clone(), tile.rows());
+                [&mut scores, &mut common, &mut choices]
+                    .into_iter()
+                    .for_each(|tile| tile.set_rows(range.len()));
+                let mut lookahead = reader.after(&range);
+                self.finite_scores(
+                    range.clone(),
+                    &tile,
+                    &mut scores,
+                    common.col_mut(0),
+                    &mut features,
+                    &mut lookahead,
+                )?;
+                assignment.apply(&mut scores, &mut choices, rows, range.clone());
+                likelihood +=
+                    kernels.share_out(&mut scores, Posterior::Share, Some(&roots), &mut lookahead);
+                likelihood += range
+                    .zip(common.col(0))
+                    .map(|(row, common)| rows.weight_of(row) * common)
+                    .sum::<f64>();
+                kernels.weighted_sums(&mut sums, &scores, &features);
+            }
+            let mut totals = vec![0.0; k * (2 * d + 1) + 1];
+            kernels.drain(&mut sums, &mut totals);
+            totals[k * (2 * d + 1)] = likelihood;
+            Ok(totals)
+        };
+        let totals =
+            rows.reduce(2.0 * self.row_cost(), 1024, gather, |total, part| add_to(total, &part))?;
+        let likelihood = totals[totals.len() - 1];
+        require!(!likelihood.is_nan(), "a row is labelled with a component of weight zero");
+        let part = |range: Range<usize>| {
+            totals.chunks_exact(2 * d + 1).flat_map(|sums| &sums[range.clone()]).copied().collect()
+        };
+        let tally = Tally {
+            weight: part(0..1),
+            successes: part(1..d + 1),
+            failures: part(d + 1..2 * d + 1),
+        };
+        Ok((tally, if likelihood < IMPOSSIBLE { f64::NEG_INFINITY } else { likelihood }))
+    }
+
+    fn log_factorial(&self, count: f64) -> f64 {
+        self.log_factorials
+            .get(count as i64 as usize)
+            .copied()
+            .unwrap_or_else(|| libm::lgamma(count + 1.0))
+    }
+
+    /// Checks the counts, and writes the features, the scores, and the binomial coefficients that
+    /// those have in common. What is impossible is left finite.
+    fn finite_scores(
+        &self,
+        range: Range<usize>,
+        tile: &Tile<f64>,
+        scores: &mut Tile<f64>,
+        common: &mut [f64],
+        features: &mut Tile<f64>,
+        lookahead: &mut Lookahead,
+    ) -> Result<()> {
+        let (d, mut first_bad) = (tile.cols(), None::<(usize, usize)>);
+        features.set_rows(tile.rows());
+        common.fill(0.0);
+        let mut columns = features.view_mut();
+        for col in 0..d {
+            let (successes, failures) = columns.two_cols_mut(col, d + col);
+            (successes.fill(0.0), failures.fill(0.0));
+            for (place, (row, &count)) in range.clone().zip(tile.col(col)).enumerate() {
+                if count.is_nan() || self.rows.weight_of(row) == 0.0 {
+                    continue;
+                }
+                let (trials, is_whole) =
+                    (self.trials[(row, col)], |value: f64| value as i64 as f64 == value);
+                if !(0.0 <= count
+                    && count <= trials
+                    && trials <= MOST_TRIALS
+                    && is_whole(count)
+                    && is_whole(trials))
+                {
+                    first_bad = Some(first_bad.map_or((row, col), |first| first.min((row, col))));
+                    break;
+                }
+                (successes[place], failures[place]) = (count, trials - count);
+                if trials > 1.0 {
+                    common[place] += self.log_factorial(trials)
+                        - self.log_factorial(count)
+                        - self.log_factorial(trials - count);
+                }
+            }
+        }
+        if let Some((row, column)) = first_bad {
+            return Err(Error::Cell { row, column, value: self.rows.cell(row, column) });
+        }
+        f64::kernels().linear_scores(scores, features, &self.slopes, self.log_weights, lookahead);
+        let mut scores = scores.view_mut();
+        for row in 0..if self.has_impossible { range.len() } else { 0 } {
+            if (0..scores.cols()).all(|col| scores[(row, col)] < IMPOSSIBLE) {
+                self.log_weights
+                    .iter()
+                    .enumerate()
+                    .for_each(|(col, &log)| scores[(row, col)] = log);
+                common[row] = LOG_ZERO;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Model for Binomials<'_> {
+    type Scratch = Tile<f64>;
+
+    fn scores(&self) -> usize {
+        self.log_weights.len()
+    }
+
+    fn filler(&self) -> &[f64] {
+        &self.zeros
+    }
+
+    fn row_cost(&self) -> f64 {
+        (2 * self.slopes.len() + 200 * self.zeros.len()) as f64
+    }
+
+    fn has_infinite_scores(&self) -> bool {
+        self.has_impossible
+    }
+
+    fn scratch(&self, tile_rows: usize) -> Tile<f64> {
+        Tile::new(tile_rows, 2 * self.zeros.len())
+    }
+
+    fn score(
+        &self,
+        range: Range<usize>,
+        tile: &mut Tile<f64>,
+        scores: &mut Tile<f64>,
+        common: &mut [f64],
+        features: &mut Tile<f64>,
+        lookahead: &mut Lookahead,
+    ) -> Result<()> {
+        self.finite_scores(range, tile, scores, common, features, lookahead)?;
+        if self.has_impossible {
+            let rule_out = |logs: &mut [f64]| {
+                logs.iter_mut()
+                    .filter(|log| **log < IMPOSSIBLE)
+                    .for_each(|log| *log = f64::NEG_INFINITY)
+            };
+            (0..scores.cols()).for_each(|col| rule_out(scores.col_mut(col)));
+            rule_out(common);
+        }
+        Ok(())
+    }
+}

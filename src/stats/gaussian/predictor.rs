@@ -1,0 +1,109 @@
+//! Scores for predictions, which must be right for rows far from the data too.
+
+use std::ops::Range;
+
+use gramian_kernels::{Lookahead, Tile, Whitener};
+
+use super::Gaussians;
+use super::holes::{Conditioner, Holes};
+use super::scorer::{Linear, Scorer, Scratch, row_cost, whiteners};
+use crate::Result;
+use crate::stats::moments::Form;
+use crate::stats::predict::Model;
+
+pub(super) struct Predictor<'a> {
+    scorer: Scorer<f64>,
+    /// Beyond the reach of the means, the huge term that tied scores have in common swallows their
+    /// differences, and the linear form is the more exact.
+    far: Option<Linear<f64>>,
+    /// For rows with missing cells.
+    incomplete: Option<(Conditioner<'a>, Vec<Whitener<f64>>)>,
+    centre: Vec<f64>,
+    count: usize,
+    row_cost: f64,
+}
+
+impl<'a> Predictor<'a> {
+    pub fn new(
+        gaussians: &Gaussians<'a>,
+        needs_density: bool,
+        allows_missing: bool,
+    ) -> Result<Self> {
+        let scorer = Scorer::new(gaussians, needs_density);
+        let is_spread = gaussians.form == Form::Tied && matches!(scorer, Scorer::Separate(_));
+        let far = (is_spread && !needs_density).then(|| Linear::new(gaussians, false));
+        let conditioner = allows_missing.then(|| Conditioner::new(*gaussians)).transpose()?;
+        let incomplete = conditioner.map(|conditioner| (conditioner, whiteners(gaussians)));
+        let row_cost = row_cost(gaussians) * if allows_missing { 4.0 } else { 1.0 };
+        Ok(Predictor {
+            scorer,
+            far,
+            incomplete,
+            centre: gaussians.centre(),
+            count: gaussians.count(),
+            row_cost,
+        })
+    }
+}
+
+impl Model for Predictor<'_> {
+    /// The scorer's, a second opinion on the scores, and the holes.
+    type Scratch = (Scratch<f64>, Tile<f64>, Holes);
+
+    fn scores(&self) -> usize {
+        self.count
+    }
+
+    fn filler(&self) -> &[f64] {
+        &self.centre
+    }
+
+    fn row_cost(&self) -> f64 {
+        self.row_cost
+    }
+
+    fn scratch(&self, tile_rows: usize) -> Self::Scratch {
+        let scratch = self.far.as_ref().map_or_else(
+            || self.scorer.scratch(self.centre.len(), tile_rows),
+            |far| far.scratch(tile_rows),
+        );
+        (scratch, Tile::new(tile_rows, self.count), Holes::default())
+    }
+
+    fn score(
+        &self,
+        _: Range<usize>,
+        tile: &mut Tile<f64>,
+        scores: &mut Tile<f64>,
+        common: &mut [f64],
+        (scratch, better, holes): &mut Self::Scratch,
+        lookahead: &mut Lookahead,
+    ) -> Result<()> {
+        self.scorer.score(tile, scores, common, scratch, lookahead);
+        better.set_rows(tile.rows());
+        if let Some(far) = &self.far {
+            let is_far =
+                |row: &usize| (0..self.count).all(|col| scores.col(col)[*row] < -far.reach);
+            let far_rows: Vec<usize> = (0..tile.rows()).filter(is_far).collect();
+            if !far_rows.is_empty() {
+                far.score(tile, better, common, scratch, lookahead);
+                take_rows(scores, better, &far_rows);
+            }
+        }
+        if let Some((conditioner, whiteners)) =
+            self.incomplete.as_ref().filter(|_| holes.find(tile))
+        {
+            holes.score(conditioner, whiteners, tile, better, &mut scratch.strip);
+            take_rows(scores, better, &holes.rows);
+            holes.rows.iter().for_each(|&row| common[row] = 0.0);
+        }
+        Ok(())
+    }
+}
+
+fn take_rows(to: &mut Tile<f64>, from: &Tile<f64>, rows: &[usize]) {
+    for col in 0..to.cols() {
+        let (to, from) = (to.col_mut(col), from.col(col));
+        rows.iter().for_each(|&row| to[row] = from[row]);
+    }
+}

@@ -1,0 +1,289 @@
+//! A linear model's loss, gradient and Hessian, in one fused pass.
+
+use std::ops::Range;
+
+use gramian_kernels::{LaneSums, Tile};
+
+use crate::error::require;
+use crate::exec::{self, pieces};
+use crate::stats::Rows;
+use crate::stats::gatherer::{Batch, Gatherer, Sums, is_wide};
+use crate::stats::moments::Form;
+use crate::stats::reader::{Reader, tile_rows};
+use crate::stats::rows::add_to;
+use crate::{MatRef, Real, Result, memory};
+
+/// What the scores are compared with, and by which loss.
+#[derive(Clone, Copy)]
+pub enum Targets<'a> {
+    /// One number for each score: half the squared error.
+    Numbers(MatRef<'a, f64>),
+    /// Class 0 or 1, with one score for the log-odds of 1: the logistic loss.
+    TwoClasses(&'a [i32]),
+    /// One class of as many as there are scores: the cross-entropy of their softmax.
+    Classes(&'a [i32]),
+}
+
+/// The scores `slopes (row - centre) + intercepts` of some rows, and their targets.
+#[derive(Clone, Copy)]
+pub struct Linear<'a> {
+    pub(super) rows: Rows<'a>,
+    pub(super) targets: Targets<'a>,
+    pub(super) centre: &'a [f64],
+    /// Each score's slopes, and then its intercept.
+    pub(super) coefficients: &'a [f64],
+}
+
+/// Weighted sums over the rows. Derivatives are laid out as the coefficients are.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluation {
+    /// The loss.
+    pub loss: f64,
+    /// Its gradient.
+    pub gradient: Vec<f64>,
+    /// Its Hessian, if that was asked for.
+    pub hessian: Option<Vec<f64>>,
+    /// The weight of the rows whose own class does not score strictly highest.
+    pub mistaken: f64,
+}
+
+/// The loss, the mistaken weight, and then each score's total residual and products with the columns.
+struct Partial(Vec<f64>, Option<Sums>);
+
+impl<'a> Linear<'a> {
+    /// Checks that the parts agree.
+    pub fn new(
+        rows: Rows<'a>,
+        targets: Targets<'a>,
+        centre: &'a [f64],
+        coefficients: &'a [f64],
+    ) -> Result<Self> {
+        rows.require_columns(centre.len())?;
+        let model = Linear { rows, targets, centre, coefficients };
+        let k = model.scores();
+        require!(
+            k > 0 && coefficients.len() == k * (centre.len() + 1),
+            "each score needs a slope a column and an intercept"
+        );
+        require!(
+            coefficients.iter().chain(centre).all(|value| value.is_finite()),
+            "the coefficients are not finite"
+        );
+        match targets {
+            Targets::Numbers(numbers) => {
+                require!(
+                    numbers.shape() == (rows.len(), k),
+                    "there must be a target for each row and score"
+                );
+            }
+            Targets::TwoClasses(codes) | Targets::Classes(codes) => {
+                require!(model.classes() == k + model.fixed_scores(), "two classes have one score");
+                rows.require_codes(Some(codes), model.classes())?;
+                require!(
+                    (0..rows.len()).all(|row| codes[row] >= 0 || rows.weight_of(row) == 0.0),
+                    "every row needs a class"
+                );
+            }
+        }
+        Ok(model)
+    }
+
+    pub(super) fn scores(&self) -> usize {
+        self.coefficients.len() / (self.centre.len() + 1)
+    }
+
+    /// How many classes come before those with scores, and score zero.
+    pub(super) fn fixed_scores(&self) -> usize {
+        usize::from(matches!(self.targets, Targets::TwoClasses(_)))
+    }
+
+    fn classes(&self) -> usize {
+        if self.fixed_scores() == 1 { 2 } else { self.scores() }
+    }
+
+    /// The loss and its derivatives. Only classes have a Hessian here: that of numbers is their Gram matrix.
+    pub fn evaluate(&self, with_hessian: bool) -> Result<Evaluation> {
+        let (d, k, classes) = (self.centre.len(), self.scores(), self.classes());
+        require!(
+            !(with_hessian && matches!(self.targets, Targets::Numbers(_))),
+            "the squared loss has no Hessian pass"
+        );
+        memory::ensure_room::<[f64; 4]>(&[usize::from(with_hessian), k * (d + 1), k * (d + 1)])?;
+        // The Hessian is made of one weighted Gram matrix for each pair of classes.
+        let pairs: Vec<(usize, usize)> = (0..if with_hessian { classes } else { 0 })
+            .flat_map(|a| (0..a).map(move |b| (a, b)))
+            .collect();
+        let centres = self.centre.repeat(pairs.len());
+        let merge = |total: &mut Partial, part: Partial| {
+            add_to(&mut total.0, &part.0);
+            total.1.iter_mut().zip(&part.1).for_each(|(total, part)| total.add(part));
+        };
+        let cost = (pairs.len() * d * d + 4 * k * d + 40 * d + 400 * classes) as f64;
+        let Partial(totals, grams) = self.rows.reduce(
+            cost,
+            2048,
+            |segment| self.gather(segment, &pairs, &centres),
+            merge,
+        )?;
+        let gradient = totals[2..]
+            .chunks_exact(d + 1)
+            .flat_map(|sums| sums[1..].iter().chain(&sums[..1]))
+            .copied()
+            .collect();
+        Ok(Evaluation {
+            loss: totals[0],
+            mistaken: totals[1],
+            gradient,
+            hessian: grams.map(|grams| self.hessian(grams, &pairs)),
+        })
+    }
+
+    fn gather(
+        &self,
+        segment: Range<usize>,
+        pairs: &[(usize, usize)],
+        centres: &[f64],
+    ) -> Result<Partial> {
+        let (rows, kernels, d, k, fixed) =
+            (self.rows, f64::kernels(), self.centre.len(), self.scores(), self.fixed_scores());
+        let of_scores = || self.coefficients.chunks_exact(d + 1);
+        let slopes: Vec<f64> =
+            of_scores().flat_map(|coefficients| &coefficients[..d]).copied().collect();
+        let intercepts: Vec<f64> = of_scores().map(|coefficients| coefficients[d]).collect();
+        let len = tile_rows::<f64>(d, k, segment.len());
+        let [mut tile, mut features, mut residuals, mut logs, mut chances, mut parts, mut totals] =
+            [d, d, k, k + fixed, k + fixed, pairs.len(), 1].map(|cols| Tile::new(len, cols));
+        let mut grams = (!pairs.is_empty())
+            .then(|| Gatherer::new(Form::Full, centres, d, false, len))
+            .transpose()?;
+        let (mut reader, mut sums) =
+            (Reader::<f64>::new(rows), LaneSums::new(k * (d + 1), kernels.lanes()));
+        let (mut partial, mut weights) = (vec![0.0; 2 + k * (d + 1)], Vec::new());
+        for range in pieces(segment, len) {
+            exec::checkpoint();
+            reader.load(&mut tile, range.clone(), self.centre);
+            [&mut features, &mut residuals, &mut logs, &mut chances, &mut parts, &mut totals]
+                .into_iter()
+                .for_each(|tile| tile.set_rows(range.len()));
+            weights.clear();
+            weights.extend(range.clone().map(|row| rows.weight_of(row)));
+            weights.resize(tile.rows(), 0.0);
+            let mut lookahead = reader.after(&range);
+            kernels.centre(&mut features, &tile, self.centre);
+            kernels.linear_scores(&mut residuals, &features, &slopes, &intercepts, &mut lookahead);
+            if !(0..k).all(|col| kernels.largest(residuals.col(col)).is_finite()) {
+                return Err(rows.culprit(range));
+            }
+            match self.targets {
+                Targets::Numbers(numbers) => {
+                    partial[0] += square(&mut residuals, numbers.row_range(range.clone()), &weights)
+                }
+                Targets::TwoClasses(codes) | Targets::Classes(codes) => {
+                    logs.col_mut(0).fill(0.0);
+                    (0..k).for_each(|col| {
+                        logs.col_mut(fixed + col).copy_from_slice(residuals.col(col))
+                    });
+                    kernels.normalise(&mut logs, &mut chances, totals.col_mut(0));
+                    add_to(
+                        &mut partial,
+                        &classify(&mut residuals, &logs, &chances, &codes[range.clone()], &weights),
+                    );
+                }
+            }
+            kernels.weighted_sums(&mut sums, &residuals, &features);
+
+            let Some(grams) = &mut grams else { continue };
+            for (col, &(a, b)) in pairs.iter().enumerate() {
+                let terms = chances.col(a).iter().zip(chances.col(b)).zip(&weights);
+                // Products of what is this small would be subnormal, and slow.
+                let roots = terms.map(
+                    |((a, b), weight)| if a * b > 1e-100 { (a * b * weight).sqrt() } else { 0.0 },
+                );
+                parts.col_mut(col).iter_mut().zip(roots).for_each(|(part, root)| *part = root);
+            }
+            let by_rows = if is_wide::<f64>(d) {
+                reader.by_rows(range)
+            } else {
+                MatRef::row_major(&[], 0, d)
+            };
+            grams.add(
+                &Batch { tile: &tile, by_rows, features: &features, roots: &[], parts: &parts },
+                &mut lookahead,
+            );
+        }
+        kernels.drain(&mut sums, &mut partial[2..]);
+        Ok(Partial(partial, grams.map(Gatherer::finish)))
+    }
+
+    /// Each pair's Gram matrix adds to the blocks of its two classes, and subtracts from those between.
+    fn hessian(&self, Sums(mut grams): Sums, pairs: &[(usize, usize)]) -> Vec<f64> {
+        let (d, fixed, order) = (self.centre.len(), self.fixed_scores(), self.coefficients.len());
+        grams.mirror();
+        let mut hessian = vec![0.0; order * order];
+        for (pair, &(a, b)) in pairs.iter().enumerate() {
+            let (sums, products) = (&grams.mean[pair * d..][..d], &grams.scatter[pair * d * d..]);
+            for (first, second, sign) in [(a, a, 1.0), (b, b, 1.0), (a, b, -1.0), (b, a, -1.0)] {
+                let (Some(first), Some(second)) =
+                    (first.checked_sub(fixed), second.checked_sub(fixed))
+                else {
+                    continue;
+                };
+                for row in 0..=d {
+                    let to =
+                        &mut hessian[(first * (d + 1) + row) * order + second * (d + 1)..][..=d];
+                    let (from, last) = if row < d {
+                        (&products[row * d..][..d], sums[row])
+                    } else {
+                        (sums, grams.weight[pair])
+                    };
+                    f64::kernels().axpy(&mut to[..d], sign, from);
+                    to[d] += sign * last;
+                }
+            }
+        }
+        hessian
+    }
+}
+
+/// Replaces scores with weighted residuals, and returns the loss.
+fn square(scores: &mut Tile<f64>, numbers: MatRef<f64>, weights: &[f64]) -> f64 {
+    let mut loss = 0.0;
+    for col in 0..scores.cols() {
+        for (row, (score, &weight)) in scores.col_mut(col).iter_mut().zip(weights).enumerate() {
+            let residual = if weight == 0.0 { 0.0 } else { *score - numbers[(row, col)] };
+            *score = weight * residual;
+            loss += *score * residual;
+        }
+    }
+    0.5 * loss
+}
+
+/// Writes the weighted residuals of the last classes, and returns the loss and the mistaken weight.
+fn classify(
+    residuals: &mut Tile<f64>,
+    logs: &Tile<f64>,
+    chances: &Tile<f64>,
+    codes: &[i32],
+    weights: &[f64],
+) -> [f64; 2] {
+    let (logs, chances, mut residuals) = (logs.view(), chances.view(), residuals.view_mut());
+    let (classes, mut loss, mut mistaken) = (chances.cols(), 0.0, 0.0);
+    let fixed = classes - residuals.cols();
+    residuals.lend().row_range(codes.len()..weights.len()).fill(0.0);
+    for (row, (&code, &weight)) in codes.iter().zip(weights).enumerate() {
+        // The others' chances add up to what one less the own would lose to rounding.
+        let (own, mut others, mut rival) = (code.max(0) as usize, 0.0, 0.0);
+        for class in 0..classes {
+            let chance = chances[(row, class)] * f64::from(class != own);
+            (others, rival) = (others + chance, if chance > rival { chance } else { rival });
+        }
+        for class in fixed..classes {
+            let is_own = f64::from(class == own);
+            residuals[(row, class - fixed)] =
+                weight * (chances[(row, class)] * (1.0 - is_own) - others * is_own);
+        }
+        loss += weight * if others < 1e-8 { others } else { -logs[(row, own)] };
+        mistaken += weight * f64::from(rival >= chances[(row, own)]);
+    }
+    [loss, mistaken]
+}

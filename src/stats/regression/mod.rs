@@ -1,0 +1,12 @@
+//! Linear and logistic regression.
+
+mod descent;
+pub mod groups;
+mod loss;
+mod normal;
+mod polynomial;
+
+pub use descent::Descent;
+pub use loss::{Evaluation, Linear, Targets};
+pub use normal::{Fit, Options};
+pub use polynomial::polyfit;

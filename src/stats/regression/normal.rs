@@ -1,0 +1,187 @@
+//! The normal equations, solved in doubled precision.
+
+use nalgebra::DMatrix;
+
+use crate::Result;
+use crate::error::require;
+use crate::linalg::doubled::{Doubled, Doubles, Root};
+use crate::linalg::least_squares::Solutions;
+use crate::linalg::matrix::length;
+use crate::stats::moments::DoubledMoments;
+
+/// What to fit, and how to judge the rank.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// The ridge penalty of each target. The targets are the moments' last columns.
+    pub penalties: &'a [f64],
+    /// Whether there is an intercept, which is never penalised.
+    pub intercept: bool,
+    /// A column is dependent if its part outside the others is under this share of its length.
+    pub tolerance: f64,
+    /// The rounding unit of the data. A part that could be their rounding is dependent too.
+    pub epsilon: f64,
+}
+
+/// A least-squares fit. With dependent columns it is the one of least norm.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fit {
+    /// Each target's coefficients.
+    pub coefficients: Vec<Doubles>,
+    /// Each target's intercept.
+    pub intercepts: Vec<Doubled>,
+    /// Each target's weighted sum of squared residuals.
+    pub residuals: Vec<f64>,
+    /// The number of independent columns.
+    pub rank: usize,
+    /// The diagonal of the inverse Gram matrix, with the intercept's entry last: infinite for what
+    /// the data do not determine, and zero under a penalty.
+    pub variances: Vec<f64>,
+}
+
+/// The factored equations of one penalty.
+struct Equations {
+    penalty: f64,
+    gram: DoubledMoments,
+    root: Root,
+    /// The dependent columns in terms of the others, all of unit length.
+    dependence: DMatrix<f64>,
+    lengths: Vec<f64>,
+    noise: f64,
+}
+
+impl Fit {
+    /// Solves for every target.
+    pub fn new(moments: DoubledMoments, options: Options) -> Result<Self> {
+        let (width, targets) = (moments.columns(), options.penalties.len());
+        require!((1..width).contains(&targets), "there must be at least one column and one target");
+        require!(
+            options.penalties.iter().all(|penalty| (0.0..f64::INFINITY).contains(penalty)),
+            "the penalties must be finite and not negative"
+        );
+        let moments = if options.intercept { moments } else { moments.uncentred() };
+        let d = width - targets;
+        let (mut fit, mut equations) =
+            (Fit::default(), Equations::new(&moments, d, options.penalties[0], options)?);
+        for (target, &penalty) in (d..).zip(options.penalties) {
+            if penalty != equations.penalty {
+                equations = Equations::new(&moments, d, penalty, options)?;
+            }
+            let products: Doubles =
+                (0..d).map(|col| moments.scatter.get(target * width + col)).collect();
+            let coefficients = equations.solve(&products)?;
+            let dot = |other: &Doubles| {
+                coefficients.iter().zip(other.iter()).map(|(a, b)| a * b).sum::<Doubled>()
+            };
+            // yᵀy - βᵀ(2 Xᵀy - XᵀX β), which is right whatever β is.
+            let mut slope: Doubles = products.iter().map(|product| product + product).collect();
+            coefficients.iter().enumerate().for_each(|(col, value)| {
+                slope.add_multiple(0, -value, &moments.scatter, col * width..col * width + d)
+            });
+            let total = moments.scatter.get(target * (width + 1));
+            let residual = (total - dot(&slope)).high;
+            fit.residuals.push(if residual > 1e-31 * total.high { residual } else { 0.0 });
+            fit.intercepts.push(moments.mean.get(target) - dot(&moments.mean));
+            fit.coefficients.push(coefficients);
+        }
+        fit.rank = equations.root.rank;
+        fit.variances = if equations.penalty == 0.0 {
+            equations.variances(options.intercept)?
+        } else {
+            vec![0.0; d + 1]
+        };
+        Ok(fit)
+    }
+}
+
+impl Equations {
+    fn new(moments: &DoubledMoments, d: usize, penalty: f64, options: Options) -> Result<Self> {
+        let mut gram = moments.leading(d)?;
+        (0..d * d)
+            .step_by(d + 1)
+            .for_each(|index| gram.scatter.set(index, gram.scatter.get(index) + penalty.into()));
+        // A penalty determines the answer however the data were rounded.
+        let root = if penalty > 0.0 {
+            gram.root(0.0, 0.0)
+        } else {
+            gram.root(options.tolerance, options.epsilon)
+        }?;
+        let lengths = gram
+            .scatter
+            .high
+            .iter()
+            .step_by(d + 1)
+            .map(|&square| if square > 0.0 { square.sqrt() } else { 1.0 });
+        let (lengths, mut dependence): (Vec<f64>, _) = (lengths.collect(), root.dependence());
+        let noise = (32.0 * f64::EPSILON * (d as f64).sqrt()).max(if penalty > 0.0 {
+            0.0
+        } else {
+            2.0 * options.epsilon
+        });
+        for (free, &dependent) in root.order[root.rank..].iter().enumerate() {
+            // A column that varies only by the rounding of its offset depends on nothing.
+            let own_noise = noise.max(
+                2.0 * options.epsilon * gram.mean.high[dependent].abs() * gram.weight.high.sqrt()
+                    / lengths[dependent],
+            );
+            for (basic, &col) in root.order[..root.rank].iter().enumerate() {
+                let scaled = dependence[(basic, free)] * lengths[col] / lengths[dependent];
+                dependence[(basic, free)] = if scaled.abs() > own_noise { scaled } else { 0.0 };
+            }
+        }
+        Ok(Equations { penalty, gram, root, dependence, lengths, noise })
+    }
+
+    fn solve(&self, products: &Doubles) -> Result<Doubles> {
+        let basic = self.root.solve(&self.gram.scatter, products)?;
+        if self.dependence.iter().all(|&entry| entry == 0.0) {
+            return Ok(basic);
+        }
+        let Root { order, rank, .. } = &self.root;
+        let scaled = DMatrix::from_fn(*rank, 1, |place, _| {
+            basic.high[order[place]] * self.lengths[order[place]]
+        });
+        let solutions =
+            Solutions { dependence: self.dependence.clone(), basic: scaled, order: order.clone() };
+        Ok(solutions
+            .least_norm(&self.lengths, self.noise)?
+            .iter()
+            .map(|&value| value.into())
+            .collect())
+    }
+
+    fn variances(&self, intercept: bool) -> Result<Vec<f64>> {
+        let (d, mean) = (self.lengths.len(), &self.gram.mean);
+        let (basic, dependent) = self.root.order.split_at(self.root.rank);
+        let mut variances = vec![f64::INFINITY; d + 1];
+        for ((place, &col), variance) in basic.iter().enumerate().zip(self.root.inverse_diagonal()?)
+        {
+            if self.dependence.row(place).iter().all(|&entry| entry == 0.0) {
+                variances[col] = variance;
+            }
+        }
+        // The intercept is determined if the dependences hold about zero, as they do about the mean.
+        let holds = |(free, &col): (usize, &usize)| {
+            let scaled = |col: usize| mean.high[col] / self.lengths[col];
+            let terms = || {
+                basic
+                    .iter()
+                    .enumerate()
+                    .map(|(place, &col)| self.dependence[(place, free)] * scaled(col))
+                    .chain([-scaled(col)])
+            };
+            terms().sum::<f64>().abs()
+                <= self.noise.sqrt()
+                    * (terms().map(f64::abs).sum::<f64>() + self.gram.weight.high.sqrt().recip())
+        };
+        if dependent.iter().enumerate().all(holds) {
+            let mut whitened: Doubles = basic.iter().map(|&col| mean.get(col)).collect();
+            self.root.forward(&mut whitened);
+            variances[d] = if intercept {
+                self.gram.weight.high.recip() + length(&whitened.high).powi(2)
+            } else {
+                0.0
+            };
+        }
+        Ok(variances)
+    }
+}
