@@ -109,6 +109,8 @@ def test_rows_of_weight_zero_have_no_effect(model):
 @every_model
 def test_chunks_and_sparse_input_give_the_same_model(model, small_chunks, rng):
     X, y = load_iris(return_X_y=True)
+    if isinstance(model, gr.GaussianMixture):
+        model.set_params(tol=1e-3)  # Acceleration magnifies rounding.
     fit = partial(model.fit, y=y, sample_weight=rng.uniform(0.5, 2, 150))
     expected = fit(X).predict_proba(X), model.predict(X)
     small_chunks()

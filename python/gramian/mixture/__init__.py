@@ -1,5 +1,7 @@
 """Mixture models, fitted by EM."""
 
+from gramian.mixture._binomial_mixture import BinomialMixture
 from gramian.mixture._gaussian_mixture import GaussianMixture
+from gramian.mixture._selection import Selection, select_mixture
 
-__all__ = ["GaussianMixture"]
+__all__ = ["BinomialMixture", "GaussianMixture", "Selection", "select_mixture"]

@@ -2,87 +2,91 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Generic, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic
 
-from gramian._sources import Chunk, Source
-from gramian._statistics import merge_statistics
-from gramian._types import Form, Statistics
+from gramian._sources import Source
+from gramian.mixture._family import Family, Labeller, Parameters, Point, Problem, Tally
+from gramian.mixture._squarem import STRIDE_GROWTH, squarem_cycle
 
-Parameters = TypeVar("Parameters")
-
-# What tol="auto" means: the gain in log-likelihood a row under which EM stops.
-AUTO_TOLERANCE = 1e-5
+# tol="auto" stops when the gain still to come, a row, stays under this for so many cycles.
+AUTO_THRESHOLD = 1e-7
+_CALM_CYCLES = 3
 
 
-class Family(Protocol[Parameters]):
-    """A kind of component. It travels with the passes, so it must be picklable."""
-
-    @property
-    def form(self) -> Form:
-        """The form of the statistics."""
-
-    def gather(self, parameters: Parameters, chunk: Chunk) -> tuple[Statistics, float]:
-        """Return a chunk's expected statistics, and its summed log-likelihood."""
-
-    def estimate(self, statistics: Statistics, previous: Parameters) -> Parameters:
-        """Return the likeliest parameters. An empty component keeps its previous ones."""
-
-    def collapsed(self, statistics: Statistics) -> list[int]:
-        """Return the components that only the floor holds up."""
-
-
-@dataclass(frozen=True)
-class Run(Generic[Parameters]):
-    """Where EM ended from one start."""
+@dataclass
+class State(Generic[Parameters]):
+    """All that EM carries from one iteration to the next, as plain arrays and numbers."""
 
     parameters: Parameters
-    lower_bounds: list[float]
-    converged: bool
-    collapsed: list[int]
-
-    @property
-    def lower_bound(self) -> float:
-        return self.lower_bounds[-1] if self.lower_bounds else -math.inf
-
-
-def merge_passes(
-    form: Form, first: tuple[Statistics, float], second: tuple[Statistics, float]
-) -> tuple[Statistics, float]:
-    return merge_statistics(form, first[0], second[0]), first[1] + second[1]
+    # Of the last pass that counted.
+    statistics: Tally = None
+    lower_bound: float = -math.inf
+    lower_bounds: list[float] = field(default_factory=list)
+    converged: bool = False
+    # The rest is for accelerated EM. Its path is at `parameters`, unless the floor has cost it
+    # some likelihood, which it must win back before `parameters` follow.
+    path: Point[Parameters] | None = None
+    stride_limit: float = STRIDE_GROWTH
+    calm_cycles: int = 0
 
 
-def expect(
-    source: Source, family: Family[Parameters], parameters: Parameters
-) -> tuple[Statistics, float]:
-    """Make one pass: the expected statistics, and the mean log-likelihood of ``parameters``."""
-    statistics, log_likelihood = source.reduce(
-        partial(family.gather, parameters), partial(merge_passes, family.form)
-    )
-    return statistics, log_likelihood / float(statistics.weight.sum())
+Report = Callable[[State[Any]], None]
 
 
 def run_em(
     source: Source,
     family: Family[Parameters],
-    parameters: Parameters,
+    start: Parameters,
+    labels: Labeller | None = None,
     *,
+    tol: float | str = "auto",
+    max_iter: int = 100,
+    threshold: float = AUTO_THRESHOLD,
+) -> State[Parameters]:
+    """Run EM from ``start``: plain if ``tol`` is a number, or else accelerated."""
+    return iterate(Problem(source, family, labels), State(start), tol, max_iter, threshold)
+
+
+def iterate(
+    problem: Problem[Parameters],
+    state: State[Parameters],
     tol: float | str,
     max_iter: int,
-    lower_bound: float,
-    report: Callable[[int, float], None],
-) -> Run[Parameters]:
-    """Iterate from ``parameters``, whose forerunner's likelihood was ``lower_bound``."""
-    threshold = AUTO_TOLERANCE if isinstance(tol, str) else tol
-    lower_bounds: list[float] = []
-    converged = False
-    while len(lower_bounds) < max_iter and not converged:
-        previous = lower_bound
-        statistics, lower_bound = expect(source, family, parameters)
-        parameters = family.estimate(statistics, parameters)
-        lower_bounds.append(lower_bound)
-        report(len(lower_bounds), lower_bound)
-        converged = bool(abs(lower_bound - previous) < threshold)
-    collapsed = family.collapsed(statistics) if lower_bounds else []
-    return Run(parameters, lower_bounds, converged, collapsed)
+    threshold: float = AUTO_THRESHOLD,
+    report: Report | None = None,
+) -> State[Parameters]:
+    """Advance ``state``, in place, until it converges or has had ``max_iter`` iterations."""
+    while len(state.lower_bounds) < max_iter and not state.converged:
+        if isinstance(tol, str):
+            _accelerated_cycle(problem, state, threshold)
+        else:
+            _plain_step(problem, state, tol)
+        state.lower_bounds.append(state.lower_bound)
+        if report is not None:
+            report(state)
+    return state
+
+
+def collapsed(family: Family[Parameters], state: State[Parameters]) -> list[int]:
+    return [] if state.statistics is None else family.collapsed(state.statistics)
+
+
+def _plain_step(problem: Problem[Parameters], state: State[Parameters], tol: float) -> None:
+    point = problem.evaluate(state.parameters)
+    state.converged = bool(abs(point.likelihood - state.lower_bound) < tol)
+    state.parameters = problem.improve(point)
+    _, state.statistics, state.lower_bound = point
+
+
+def _accelerated_cycle(
+    problem: Problem[Parameters], state: State[Parameters], threshold: float
+) -> None:
+    is_first = state.path is None
+    start = state.path or problem.evaluate(state.parameters)
+    state.path, state.stride_limit, remaining = squarem_cycle(problem, start, state.stride_limit)
+    # A start may lie under the floor, and so be likelier than anything that is allowed.
+    if is_first or state.path.likelihood >= state.lower_bound or not problem.family.ascends:
+        state.parameters, state.statistics, state.lower_bound = state.path
+    state.calm_cycles = state.calm_cycles + 1 if remaining < threshold else 0
+    state.converged = state.calm_cycles >= _CALM_CYCLES or remaining == 0

@@ -9,6 +9,7 @@ from gramian import _gramian
 from gramian._checks import check_floats, check_shares
 from gramian._statistics import diagonals
 from gramian._types import Array, Floats
+from gramian.mixture._arguments import check_table
 from gramian.mixture._gaussian_family import FORMS, GaussianParameters
 
 # Each says all there is to say about spread. Of those that a user has set, the first is used.
@@ -44,11 +45,9 @@ def read_attributes(
     if fitted is not None and not edited:
         return fitted
 
-    shape = np.shape(attributes["means_"])
-    if len(shape) != 2 or 0 in shape:
-        raise ValueError(f"means_ must have shape (n_components, n_features), not {shape}.")
+    means = check_table("means_", attributes["means_"])
+    shape = means.shape
     weights = check_shares("weights_", attributes.get("weights_", ()), shape[0])
-    means = check_floats("means_", attributes["means_"], shape)
     if fitted is not None and fitted.means.shape == shape:
         means = means if "means_" in edited else fitted.means
         if edited.isdisjoint(SPREADS):
@@ -72,7 +71,7 @@ def read_spread(name: str, value: Any, kind: str, k: int, d: int) -> tuple[Float
             return _from_factors(kind, array)
         if form != "diag":
             array = _symmetrised(name, array)
-        if name == "covariances_":
+        if name.startswith("covariances"):
             return _gramian.gaussian_factor(form, array)[:2]
         return _gramian.gaussian_from_precisions(form, array)
     except _gramian.NotPositiveDefiniteError as error:

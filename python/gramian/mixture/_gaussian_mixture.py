@@ -1,38 +1,32 @@
 """The Gaussian mixture estimator."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
+from gramian import _gaussian_algebra as algebra
 from gramian import _gramian
-from gramian._checks import (
-    as_generator,
-    check_choice,
-    check_floats,
-    check_integer,
-    check_number,
-    check_shares,
-)
-from gramian._sources import Chunk, Source
-from gramian._statistics import check_statistics_fit
+from gramian._checks import check_choice, check_floats, check_number
+from gramian._sources import Chunk, Source, as_source
+from gramian._statistics import check_statistics_fit, log_shares
 from gramian._types import Array, Floats, Output
-from gramian.mixture._base import Mixture, Starter
+from gramian.mixture._arguments import check_table, check_weights
+from gramian.mixture._family import Labeller
+from gramian.mixture._floor import automatic_floor, floored
 from gramian.mixture._gaussian_attributes import publish, read_attributes, read_spread
-from gramian.mixture._gaussian_family import (
-    FORMS,
-    GaussianFamily,
-    GaussianParameters,
-    automatic_floor,
-)
-from gramian.mixture._starts import divide_rows
-from gramian.mixture._survey import Survey
-
-_WEIGHT_SUM_SLACK = 1e-6
+from gramian.mixture._gaussian_family import FORMS, GaussianFamily, GaussianParameters
+from gramian.mixture._gaussian_start import GivenStart
+from gramian.mixture._methods import RowMixture
+from gramian.mixture._starts import Starter
+from gramian.mixture._survey import Survey, observed_moments
 
 
-class GaussianMixture(Mixture[GaussianParameters]):
+class GaussianMixture(RowMixture[GaussianParameters]):
     """A mixture of Gaussians, fitted by EM with one pass over the rows an iteration.
+
+    NaN marks a missing cell, which is integrated out in fitting and in every prediction.
 
     Parameters
     ----------
@@ -42,26 +36,33 @@ class GaussianMixture(Mixture[GaussianParameters]):
         A matrix for each component, one for all, a variance for each component and column, or
         one variance for each component.
     tol : float or "auto", default="auto"
-        EM stops when the mean log-likelihood changes by less than this. "auto" is 1e-5.
+        "auto" is accelerated EM, which stops when the gain still to come is under about 1e-7 a row.
+        With a number, plain EM stops when the mean log-likelihood changes by less than that.
     reg_covar : float or "auto", default="auto"
         A number is added to every variance. "auto" is a floor that follows each column's units
         and leaves healthy components as they are.
     max_iter : int, default=100
-        The most iterations from each start.
+        The most iterations on all rows from each start. An accelerated one is about three passes.
     n_init : int, default=1
         The number of starts. The likeliest fit with no collapsed component is kept.
     init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data"}, default="auto"
-        How to start. "auto" is k-means on standardised columns; the others use raw columns.
+        How to start. "auto" tries k-means on standardised, whitened and raw columns, and keeps
+        the start whose short run of EM does best. The others use raw columns.
     weights_init : array-like of shape (k,), optional
     means_init : array-like of shape (k, d), optional
     precisions_init : array-like shaped as ``covariances_``, optional
+    fixed : tuple of {"weights", "means", "covariances"}, default=()
+        What stays at its starting value. Fixed weights are equal unless ``weights_init`` is given.
+    assignment : {"soft", "hard"}, default="soft"
+        "hard" gives each row wholly to its likeliest component in each step.
     random_state : int, RandomState or Generator, optional
         Seeds the starts and :meth:`sample`.
     warm_start : bool, default=False
         Whether a further fit goes on from the current parameters.
     verbose : int, default=0
-        If positive, print the likelihood every ``verbose_interval`` iterations.
+        If positive, show a progress bar.
     verbose_interval : int, default=10
+        The bar is redrawn at least once in so many iterations.
 
     Attributes
     ----------
@@ -73,9 +74,11 @@ class GaussianMixture(Mixture[GaussianParameters]):
         The inverses, and upper triangular ``U`` with ``U @ U.T`` equal to each. Any of these five
         arrays may be set by hand, and predictions and samples then follow it.
     converged_ : bool
+    collapsed_ : list of int
+        The components whose covariances only the floor holds up.
     n_iter_ : int
     lower_bound_ : float
-        The mean log-likelihood that the last iteration began with.
+        The mean log-likelihood of the fit or, if ``tol`` is a number, of the iterate before it.
     lower_bounds_ : list of float
         The same for every iteration.
     n_features_in_ : int
@@ -99,6 +102,8 @@ class GaussianMixture(Mixture[GaussianParameters]):
     _fitted: GaussianParameters | None = None
     _published: Mapping[str, Array] = {}
 
+    _FIXABLE = ("weights", "means", "covariances")
+
     def __init__(
         self,
         n_components: int = 1,
@@ -112,6 +117,8 @@ class GaussianMixture(Mixture[GaussianParameters]):
         weights_init: Any = None,
         means_init: Any = None,
         precisions_init: Any = None,
+        fixed: Any = (),
+        assignment: str = "soft",
         random_state: Any = None,
         warm_start: bool = False,
         verbose: int = 0,
@@ -127,10 +134,76 @@ class GaussianMixture(Mixture[GaussianParameters]):
         self.weights_init = weights_init
         self.means_init = means_init
         self.precisions_init = precisions_init
+        self.fixed = fixed
+        self.assignment = assignment
         self.random_state = random_state
         self.warm_start = warm_start
         self.verbose = verbose
         self.verbose_interval = verbose_interval
+
+    @classmethod
+    def from_parameters(
+        cls, weights: Any, means: Any, covariances: Any, covariance_type: str = "full"
+    ) -> Self:
+        """Make a fitted mixture from arrays shaped as the attributes. A fit starts from them.
+
+        Examples
+        --------
+        >>> model = GaussianMixture.from_parameters([0.5, 0.5], [[0], [4]], [1, 1], "spherical")
+        >>> model.predict_proba([[2]]).tolist()
+        [[0.5, 0.5]]
+        """
+        check_choice("covariance_type", covariance_type, FORMS)
+        means = check_table("means", means)
+        k, d = means.shape
+        spread = read_spread("covariances", covariances, covariance_type, k, d)
+        weights = check_weights("weights", weights, k)
+        model = cls(k, covariance_type=covariance_type)
+        model._adopt(GaussianParameters(covariance_type, weights, means, *spread), d)
+        model.weights_init, model.means_init = weights.copy(), means.copy()
+        model.precisions_init = model.precisions_.copy()
+        return model
+
+    def impute(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """Replace each NaN by its mean given the rest of its row.
+
+        Returns
+        -------
+        filled : ndarray of shape (n, d)
+        std : ndarray of shape (n, d)
+            Only with ``return_std``: the conditional standard deviations, 0 in observed cells.
+        """
+        source = as_source(X)
+        gaussians = self._parameters_for(source).gaussians
+        result = source.predict(partial(algebra.impute_rows, gaussians, return_std))
+        return (result[:, 0], result[:, 1]) if return_std else result
+
+    def marginal(self, indices: Any) -> Self:
+        """Return the fitted mixture of these columns, by position or name, in this order."""
+        kind, weights, means, covariances, _ = self._parameters()
+        kept = self._pick_columns(indices, means.shape[1])
+        return self._derive(weights, *algebra.marginal(FORMS[kind], means, covariances, kept), kept)
+
+    def condition(self, indices: Any, values: Any) -> Self:
+        """Return the fitted mixture of the other columns, given that these have these values.
+
+        Examples
+        --------
+        >>> model = GaussianMixture.from_parameters([1], [[0, 0]], [[[1, 0.5], [0.5, 1]]])
+        >>> given = model.condition([1], [2])
+        >>> given.means_.item(), given.covariances_.item()
+        (1.0, 0.75)
+        """
+        kind, weights, means, covariances, _ = self._parameters()
+        given = self._pick_columns(indices, means.shape[1])
+        rest = algebra.other_columns(given, means.shape[1])
+        values = check_floats("values", np.atleast_1d(values), given.shape)
+        means, covariances, scores = algebra.condition(
+            FORMS[kind], means, covariances, given, values
+        )
+        scores = scores - scores[weights > 0].max() + log_shares(weights)
+        weights = np.exp(scores - scores.max())
+        return self._derive(weights / weights.sum(), means, covariances, rest)
 
     def sample(self, n_samples: int = 1) -> tuple[Floats, Array]:
         """Draw rows from the mixture, grouped by component.
@@ -141,11 +214,8 @@ class GaussianMixture(Mixture[GaussianParameters]):
         y : ndarray of shape (n_samples,)
             The component that each row came from.
         """
-        self._require_fitted("weights_")
-        check_integer("n_samples", n_samples, least=1)
         kind, weights, means, _, factors = self._parameters()
-        rng = as_generator(self.random_state)
-        counts = rng.multinomial(n_samples, weights / weights.sum())
+        rng, counts = self._draw_counts(weights, n_samples)
         draws = [
             _gramian.gaussian_colour(
                 FORMS[kind],
@@ -157,56 +227,59 @@ class GaussianMixture(Mixture[GaussianParameters]):
         ]
         return np.concatenate(draws), np.repeat(np.arange(len(counts)), counts)
 
-    def _prepare(self, source: Source) -> tuple[GaussianFamily, Starter[GaussianParameters]]:
-        kind, k = self.covariance_type, self.n_components
+    def _pick_columns(self, indices: Any, n_columns: int) -> Array:
+        return algebra.column_indices(indices, n_columns, getattr(self, "feature_names_in_", None))
+
+    def _derive(self, weights: Floats, means: Floats, covariances: Floats, columns: Array) -> Self:
+        """Return a mixture over some of this one's columns."""
+        kind = self._parameters().covariance_type
+        spread = floored(FORMS[kind], covariances, None)
+        model = type(self)(len(weights), covariance_type=kind, random_state=self.random_state)
+        single = np.asarray(self.means_).dtype == np.float32
+        model._adopt(GaussianParameters(kind, weights, means, *spread), len(columns), single=single)
+        if hasattr(self, "feature_names_in_"):
+            model.feature_names_in_ = self.feature_names_in_[columns]
+        return model
+
+    def _prepare(
+        self, source: Source, labels: Labeller | None
+    ) -> tuple[Survey, Starter[GaussianParameters]]:
+        kind, k, d = self.covariance_type, self.n_components, source.n_columns
         check_choice("covariance_type", kind, FORMS)
         check_number("reg_covar", self.reg_covar, also=["auto"])
         remedy = "Use covariance_type='diag', or fewer columns or components."
-        check_statistics_fit(FORMS[kind], k, source.n_columns, remedy)
-        weights, means, spread = self._given_start(source.n_columns)
-
-        survey = Survey(source, k)
-        if isinstance(self.reg_covar, str):
-            family = GaussianFamily(kind, 0.0, automatic_floor(survey, kind), source.column_names)
-        else:
-            family = GaussianFamily(kind, float(self.reg_covar), None, source.column_names)
-
-        def make_start(rng: np.random.Generator) -> GaussianParameters:
-            if weights is not None and means is not None and spread is not None:
-                return GaussianParameters(kind, weights, means, *spread)
-            groups, centres = divide_rows(survey, self.init_params, k, family.form, rng, means)
-            start = family.start(groups, centres if means is None else means, spread)
-            if weights is not None:
-                return start._replace(weights=weights)
-            if means is not None and not start.weights.all():
-                return start._replace(weights=np.full(k, 1 / k))  # Give every mean its chance.
-            return start
-
-        return family, make_start
-
-    def _given_start(
-        self, d: int
-    ) -> tuple[Floats | None, Floats | None, tuple[Floats, Floats] | None]:
-        k = self.n_components
-        weights = means = spread = None
-        if self.weights_init is not None:
-            weights = check_shares("weights_init", self.weights_init, k)
-            if abs(weights.sum() - 1) > _WEIGHT_SUM_SLACK:
-                raise ValueError(f"weights_init must sum to 1, not {weights.sum():.8g}.")
+        check_statistics_fit(FORMS[kind], k, d, remedy)
+        means = spread = None
         if self.means_init is not None:
             means = check_floats("means_init", self.means_init, (k, d))
         if self.precisions_init is not None:
-            spread = read_spread(
-                "precisions_init", self.precisions_init, self.covariance_type, k, d
-            )
-        return weights, means, spread
+            spread = read_spread("precisions_init", self.precisions_init, kind, k, d)
+        given = GivenStart(self._starting_weights(), means, spread)
 
-    def _store(self, parameters: GaussianParameters, source: Source) -> None:
+        survey = Survey(source, k, labels)
+        automatic = isinstance(self.reg_covar, str)
+        family = GaussianFamily(
+            kind,
+            0.0 if automatic else float(self.reg_covar),
+            automatic_floor(survey, kind) if automatic else None,
+            source.column_names,
+            survey.variances,
+            self._fixed_names(),
+            hard=self.assignment == "hard",
+            double=isinstance(self.tol, str),
+        )
+        return survey, Starter(family, k, means, given.complete, given.whole(kind))
+
+    def _check_cells(self, source: Source) -> None:
+        observed_moments(source)
+
+    def _store(self, parameters: GaussianParameters, dtype: np.dtype[Any]) -> None:
         self._fitted = parameters
-        self._published = publish(parameters, source.dtype)
+        self._published = publish(parameters, dtype)
         self.__dict__.update({name: array.copy() for name, array in self._published.items()})
 
     def _parameters(self) -> GaussianParameters:
+        self._require_fitted("weights_")
         self._require_fitted("means_")
         check_choice("covariance_type", self.covariance_type, FORMS)
         return read_attributes(vars(self), self.covariance_type, self._fitted, self._published)
@@ -226,17 +299,17 @@ class GaussianMixture(Mixture[GaussianParameters]):
             )
         return parameters
 
-    @staticmethod
-    def _predict_rows(parameters: GaussianParameters, output: Output, rows: Array) -> Array:
-        return _gramian.gaussian_predict(rows, parameters.gaussians, output)
+    def _predictor(
+        self, parameters: GaussianParameters, output: Output, source: Source
+    ) -> Callable[[Chunk], Array]:
+        return partial(parameters.predict, output)
 
-    @staticmethod
-    def _sum_log_likelihood(parameters: GaussianParameters, chunk: Chunk) -> float:
-        return _gramian.gaussian_score(chunk.rows, chunk.weight, parameters.gaussians)[0]
+    def _scorer(
+        self, parameters: GaussianParameters, source: Source
+    ) -> Callable[[Chunk], tuple[float, float]]:
+        return parameters.score
 
-    def _n_parameters(self) -> int:
-        parameters = self._parameters()
-        k, d = parameters.means.shape
+    def _free_parameters(self, k: int, d: int) -> dict[str, int]:
         triangle = d * (d + 1) // 2
         spread = {"full": k * triangle, "tied": triangle, "diag": k * d, "spherical": k}
-        return int(k - 1 + k * d + spread[parameters.covariance_type])
+        return {"means": k * d, "covariances": spread[self.covariance_type]}

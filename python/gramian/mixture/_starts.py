@@ -1,135 +1,160 @@
-"""Starting points for EM: a first division of the rows among the components."""
+"""Starting points for EM: ways to divide a sample among the components, and trials of them."""
 
-from functools import partial
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from gramian import _gramian
-from gramian._sources import Chunk
-from gramian._statistics import chunk_moments, merge_statistics
-from gramian._types import Floats, Form, Gaussians, Statistics
-from gramian.mixture._survey import Sample, Survey
+from gramian._sources import Chunk, as_source
+from gramian._types import Codes, Floats
+from gramian.mixture._em import State, collapsed, iterate
+from gramian.mixture._family import Family, Parameters, Problem, SingularComponentError
+from gramian.mixture._kmeans import Cloud, Metric
 
 START_METHODS = ("auto", "kmeans", "k-means++", "random", "random_from_data")
 
-# init_params="auto" means the best of this many k-means runs on standardised columns.
-_AUTO_RUNS = 8
-_LLOYD_STEPS = 50
-_LLOYD_TOLERANCE = 1e-3
-# Distances are magnified so that, beside a remote outlier, the small ones are not rounded away
-# when the density's constant is added.
-_MAGNIFICATION = 2.0**26
+# Set by the row em-default-suite. Each round is how many runs go on, and to how many cycles.
+_RUNS_PER_METRIC = 4
+_ROUNDS = ((12, 3), (3, 10))
+# Runs this close in mean log-likelihood are at one optimum, and the earliest stands for it.
+_TIE = 1e-5
+_TRIAL_THRESHOLD = 1e-4
+# Whitening takes the cube of the width, and tells nothing when rows are few beside columns.
+_WIDEST_WHITENED = 256
 
 
-def divide_rows(
-    survey: Survey,
-    method: str,
-    count: int,
-    form: Form,
-    rng: np.random.Generator,
-    means: Floats | None = None,
-) -> tuple[Statistics, Floats]:
-    """Return the statistics of ``count`` groups of rows, and a centre for each.
-
-    If ``means`` are given, the groups grow from them, and so come in their order.
-    """
-    # First, because this pass finds a bad cell by its row in the source and not in the sample.
-    scales = _column_scales(survey.variances, standardise=method == "auto")
-    if method == "random":
-        statistics = _share_at_random(survey.sample, count, form, rng)
-        return statistics, statistics.mean
-
-    refine = method in ("auto", "kmeans")
-    if means is not None:
-        centres = _lloyd(survey.sample, means, scales)[0]
-    elif method == "random_from_data":
-        centres = _pick_at_random(survey.sample, count, rng)
-    else:
-        sample = survey.sample
-        if not sample.is_whole and count > 1:
-            (scouts,) = _spread_seeds(sample, survey.mean, scales, count, 1, rng)
-            sample = survey.enriched_sample(scouts, scales, _seed(rng))
-        runs = _AUTO_RUNS if method == "auto" and count > 1 else 1
-        seeds = _spread_seeds(sample, survey.mean, scales, count, runs, rng)
-        centres = seeds[0]
-        if refine:
-            results = [_lloyd(sample, seed, scales) for seed in seeds]
-            centres = max(results, key=lambda result: result[1])[0]
-
-    statistics = survey.source.reduce(
-        partial(_assign_chunk, _nearest_centre(centres, scales), form),
-        partial(merge_statistics, form),
-    )
-    return statistics, _group_means(statistics, centres) if refine else centres
+class _Trial(NamedTuple, Generic[Parameters]):
+    start: Parameters
+    state: State[Parameters]
 
 
-def _seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**63))
+@dataclass(frozen=True)
+class Starter(Generic[Parameters]):
+    """How to start ``count`` components of a family, given what the user has set."""
+
+    family: Family[Parameters]
+    count: int
+    # Where the user wants the components, among the family's features.
+    centres: Floats | None
+    # Puts what the user has set, and then any chosen rows' features, into a start.
+    complete: Callable[[Parameters, Floats | None], Parameters]
+    # The start, if the user has set all of it.
+    given: Parameters | None
+
+    def start(
+        self, sample: Chunk, method: str, rng: np.random.Generator
+    ) -> tuple[Parameters, Parameters]:
+        """Return a start, and where its trial on the sample, if it had one, got to."""
+        features = self.family.features(sample)
+        if method == "auto" and self.centres is None and self.count > 1:
+            starts = self._varied_starts(sample, features, rng)
+            start, state = _best_trial(sample_problem(sample, self.family), starts)
+            return start, state.parameters
+
+        metric: Metric = "standardised" if method == "auto" else "raw"
+        cloud, chosen = Cloud.of(features, sample.weight, sample.target, metric), None
+        if self.count == 1 or (method == "random" and self.centres is None):
+            codes = cloud.keep_labels(rng.permutation(len(features)) % self.count)
+        elif self.centres is not None:
+            codes = cloud.groups(cloud.lloyd(cloud.place(self.centres)))
+        elif method == "kmeans":
+            codes = cloud.groups(self._kmeans(cloud, rng))
+        else:
+            pick = cloud.spread_picks if method == "k-means++" else cloud.random_picks
+            picks = pick(self.count, rng)
+            codes = cloud.groups(cloud.honour_labels(cloud.filled[picks]))
+            if cloud.labels is None:
+                chosen = np.where(np.isnan(features[picks]), cloud.centre, features[picks])
+        start = self._from_groups(sample, codes, chosen)
+        return start, start
+
+    def _kmeans(self, cloud: Cloud, rng: np.random.Generator) -> Floats:
+        return cloud.lloyd(cloud.honour_labels(cloud.filled[cloud.spread_picks(self.count, rng)]))
+
+    def _from_groups(self, sample: Chunk, codes: Codes, chosen: Floats | None = None) -> Parameters:
+        return self.complete(self.family.from_groups(sample, codes, self.count), chosen)
+
+    def _divisions(
+        self, sample: Chunk, features: Floats, rng: np.random.Generator
+    ) -> Iterator[Codes]:
+        rows, columns = features.shape
+        metrics: list[Metric] = ["standardised"]
+        if columns > 1:
+            metrics += ["whitened", "raw"] if columns < min(rows, _WIDEST_WHITENED) else ["raw"]
+        for metric in metrics:
+            cloud = Cloud.of(features, sample.weight, sample.target, metric)
+            for _ in range(_RUNS_PER_METRIC * 3 // len(metrics)):
+                codes = cloud.groups(self._kmeans(cloud, rng))
+                if cloud.labels is None:
+                    # Numbered as they appear, equal divisions have equal codes.
+                    codes = _gramian.factorize(codes.view(np.uint8).reshape(rows, -1))[1]
+                yield codes
+
+    def _varied_starts(
+        self, sample: Chunk, features: Floats, rng: np.random.Generator
+    ) -> Iterator[Parameters | SingularComponentError]:
+        distinct = {codes.tobytes(): codes for codes in self._divisions(sample, features, rng)}
+        for codes in distinct.values():
+            try:
+                yield self._from_groups(sample, codes)
+            except SingularComponentError as error:
+                yield error
 
 
-def _column_scales(variances: Floats, *, standardise: bool) -> Floats:
-    if not standardise:
-        variances = np.full_like(variances, variances.max())
-    return 1 / np.sqrt(np.where(variances > 0, variances, 1))
+def starting_weights(given: Floats | None, found: Floats, *, placed: bool) -> Floats:
+    """Choose the weights. A component that the user has placed gets its chance, rows or none."""
+    if given is not None:
+        return given
+    return np.full(len(found), 1 / len(found)) if placed and not found.all() else found
 
 
-def _spread_seeds(
-    sample: Sample, mean: Floats, scales: Floats, count: int, runs: int, rng: np.random.Generator
-) -> list[Floats]:
-    """Pick ``count`` rows by k-means++, ``runs`` times over. Too few rows are repeated."""
-    scaled, distinct = (sample.rows - mean) * scales, min(count, len(sample.rows))
-    picks = (
-        _gramian.kmeans_plus_plus(scaled, sample.weight, distinct, _seed(rng)) for _ in range(runs)
-    )
-    return [sample.rows[np.resize(picked, count)] for picked in picks]
+def sample_problem(sample: Chunk, family: Family[Parameters]) -> Problem[Parameters]:
+    source = as_source(sample.rows, sample.target, sample.weight, sample.trials)
+    return Problem(source, family, None if sample.target is None else _codes)
 
 
-def _pick_at_random(sample: Sample, count: int, rng: np.random.Generator) -> Floats:
-    # Equal rows would leave a component empty.
-    rows, codes = _gramian.factorize(sample.rows.view(np.uint8))
-    keys = rng.exponential(size=len(rows)) / np.bincount(codes, sample.weight)
-    return np.asarray(sample.rows[np.resize(rows[np.argsort(keys)], count)])
+def _codes(chunk: Chunk) -> Codes:
+    return np.asarray(chunk.target)
 
 
-def _share_at_random(
-    sample: Sample, count: int, form: Form, rng: np.random.Generator
-) -> Statistics:
-    shares = rng.random((count, len(sample.rows)))
-    shares *= sample.weight / shares.sum(axis=0)
-    groups = [chunk_moments(form, Chunk(sample.rows, None, share, 0)) for share in shares]
-    joined = Statistics(*map(np.concatenate, zip(*groups, strict=True)))
-    if form == "tied":
-        return joined._replace(scatter=joined.scatter.sum(axis=0, keepdims=True))
-    return joined
-
-
-def _nearest_centre(centres: Floats, scales: Floats) -> Gaussians:
-    """Return Gaussians of which the likeliest is the one with the nearest centre."""
-    factors = np.full(centres.shape, scales * _MAGNIFICATION)
-    return Gaussians("diag", np.zeros(len(centres)), centres, factors)
-
-
-def _assign_chunk(gaussians: Gaussians, form: Form, chunk: Chunk) -> Statistics:
-    statistics, _ = _gramian.gaussian_pass(chunk.rows, chunk.weight, gaussians, form, hard=True)
-    return Statistics(*statistics)
-
-
-def _group_means(statistics: Statistics, centres: Floats) -> Floats:
-    if statistics.weight.all():
-        return statistics.mean
-    return np.where(statistics.weight[:, None] > 0, statistics.mean, centres)
-
-
-def _lloyd(sample: Sample, centres: Floats, scales: Floats) -> tuple[Floats, float]:
-    """Run k-means on the sample. Return the centres, and a score that is higher if they fit."""
-    form, log_weights, _, factors = _nearest_centre(centres, scales)
-    previous = -np.inf
-    for _step in range(_LLOYD_STEPS):
-        statistics, score = _gramian.gaussian_pass(
-            sample.rows, sample.weight, (form, log_weights, centres, factors), form, hard=True
-        )
-        centres = _group_means(Statistics(*statistics), centres)
-        if score - previous <= _LLOYD_TOLERANCE * abs(score):
+def _best_trial(
+    problem: Problem[Parameters], starts: Iterator[Parameters | SingularComponentError]
+) -> _Trial[Parameters]:
+    """Run every start a little way, and the most promising further."""
+    trials, errors = [], []
+    for start in starts:
+        if isinstance(start, SingularComponentError):
+            errors.append(start)
+        else:
+            trials.append(_Trial(start, State(start)))
+    for kept, cycles in _ROUNDS:
+        if len(trials) == 1:
             break
-        previous = score
-    return centres, score
+        survivors = []
+        for trial in trials[:kept]:
+            try:
+                iterate(problem, trial.state, "auto", cycles, _TRIAL_THRESHOLD)
+                survivors.append(trial)
+            except SingularComponentError as error:
+                errors.append(error)
+        trials = _rank(problem.family, survivors)
+    if not trials:
+        raise errors[0]
+    return trials[0]
+
+
+def _rank(family: Family[Parameters], trials: list[_Trial[Parameters]]) -> list[_Trial[Parameters]]:
+    """Sort the distinct trials, best first. Collapsed ones count only if there are no others."""
+    sound = [trial for trial in trials if not collapsed(family, trial.state)]
+    distinct: list[_Trial[Parameters]] = []
+    for trial in sound or trials:
+        likelihood = trial.state.lower_bound
+        if not any(
+            math.isclose(likelihood, other.state.lower_bound, rel_tol=0, abs_tol=_TIE)
+            for other in distinct
+        ):
+            distinct.append(trial)
+    return sorted(distinct, key=lambda trial: -trial.state.lower_bound)

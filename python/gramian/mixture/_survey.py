@@ -1,96 +1,134 @@
-"""A first look at a source: its columns' moments and a weighted sample of its rows."""
+"""A first look at a source: its columns' moments, and weighted samples of its rows."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramian import _gramian
+from gramian._checks import name_columns
 from gramian._sources import Chunk, Source
-from gramian._statistics import source_moments
-from gramian._types import Floats, Statistics
+from gramian._types import Array, Floats
+from gramian.mixture._family import Labeller
 
 SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 2**19
 _ROWS_PER_COMPONENT = 8
 
 
-class Sample(NamedTuple):
-    """Rows in float64, each weighted by how much of the source it stands for."""
+class Stratum(NamedTuple):
+    """A way to draw rows: by weight, times any squared distance from ``centres``."""
 
-    rows: Floats
-    weight: Floats
-    is_whole: bool
+    seed: int
+    centres: Floats | None = None
+    scales: Floats | None = None
+    labelled_only: bool = False
 
 
-class _Draw(NamedTuple):
+class Draw(NamedTuple):
+    """Rows in float64, by ascending key, so that the first so many are a draw too."""
+
     keys: Floats
     rows: Floats
     weight: Floats
-    mass: Floats
-    total_mass: float
+    labels: Array | None
+    trials: Floats | None
+
+    def pick(self, rows: slice | Array) -> "Draw":
+        parts: list[Any] = [None if part is None else part[rows] for part in self]
+        return Draw(*parts)
 
 
 class Survey:
-    """Each fact costs a pass, so it is found when first wanted and then kept."""
+    """The weighted mean and variance of each column's observed cells, and samples on demand."""
 
-    def __init__(self, source: Source, n_components: int) -> None:
-        self.source = source
+    def __init__(self, source: Source, n_components: int, labels: Labeller | None = None) -> None:
+        self.source, self.labels = source, labels
         affordable = min(SAMPLE_ROWS, _SAMPLE_CELLS // source.n_columns)
-        self._size = max(affordable, _ROWS_PER_COMPONENT * n_components)
+        self.sample_size = max(affordable, _ROWS_PER_COMPONENT * n_components)
+        weight, self.mean, squares = observed_moments(source)
+        if not weight.all():
+            unseen = name_columns(np.flatnonzero(weight == 0), source.column_names)
+            raise ValueError(
+                f"X has only NaN in {unseen}, so there is nothing to learn of it. "
+                "Drop what was never observed."
+            )
+        self.variances = squares / weight
 
     @cached_property
-    def _moments(self) -> Statistics:
-        return source_moments("diag", self.source)
-
-    @property
-    def mean(self) -> Floats:
-        return np.asarray(self._moments.mean[0])
-
-    @property
-    def variances(self) -> Floats:
-        return np.asarray(self._moments.scatter[0] / self._moments.weight[0])
-
-    @cached_property
-    def sample(self) -> Sample:
+    def first_draw(self) -> Draw:
         # A fixed seed keeps the variance floor, and so the model, apart from random_state.
-        return self._draw(self._size, 0)
+        return self.draw(Stratum(0), self.sample_size)
 
-    def enriched_sample(self, centres: Floats, scales: Floats, seed: int) -> Sample:
-        """Add rows far from ``centres``, so that a small distant cluster is not missed."""
-        plain, far = self.sample, self._draw(self._size // 4, seed, centres, scales)
-        # A near row is seldom drawn, and would stand for too many when it is.
-        weight = np.minimum(far.weight, plain.weight.max())
-        rows = np.concatenate([plain.rows, far.rows])
-        return Sample(rows, np.concatenate([plain.weight, weight]), is_whole=False)
+    @property
+    def is_small(self) -> bool:
+        """Whether the first draw holds every row."""
+        return len(self.first_draw.keys) <= self.sample_size
 
-    def _draw(
-        self, count: int, seed: int, centres: Floats | None = None, scales: Floats | None = None
-    ) -> Sample:
-        draw = self.source.reduce(
-            partial(_draw_chunk, count, seed, centres, scales), partial(_merge_draws, count)
-        )
-        if len(draw.keys) < count:
-            return Sample(draw.rows, draw.weight, is_whole=True)
-        chance = np.minimum(draw.mass / draw.total_mass * count, 1)
-        return Sample(draw.rows, draw.weight / chance, is_whole=False)
+    def draw(self, stratum: Stratum, count: int) -> Draw:
+        """Draw one row more than ``count``, whose key says how likely the others were."""
+        gather = partial(_draw_chunk, stratum, count + 1, self.labels)
+        merge: Callable[[Draw, Draw], Draw] = partial(_merge_draws, count + 1)
+        return self.source.reduce(gather, merge)
 
 
-def _draw_chunk(
-    count: int, seed: int, centres: Floats | None, scales: Floats | None, chunk: Chunk
-) -> _Draw:
-    keys, picked, mass, total_mass = _gramian.draw_rows(
-        chunk.rows, chunk.weight, count, seed, chunk.first_row, centres, scales
+def as_sample(draws: list[tuple[Stratum, Draw, int]]) -> Chunk:
+    """Join so many rows of each draw, weighted to stand for the source without bias.
+
+    The chunk's target is its labels. A row's weight is divided by the number of times that it was
+    expected to be drawn, in all the strata together.
+    """
+    _, rows, weight, labels, trials = _join([draw.pick(slice(count)) for _, draw, count in draws])
+    sample = Chunk(rows, labels, weight, 0, trials)
+    if len(draws) == 1 and len(draws[0][1].keys) <= draws[0][2]:
+        return sample
+    expected = np.zeros(len(rows))
+    for stratum, draw, count in draws:
+        _, picked, mass, _ = _draw_rows(stratum, len(rows), labels, sample)
+        expected[picked] += -np.expm1(-mass * draw.keys[count]) if len(draw.keys) > count else 1
+    return sample._replace(weight=weight / expected)
+
+
+def observed_moments(source: Source) -> tuple[Floats, Floats, Floats]:
+    """Return each column's weight, mean and centred sum of squares, leaving out NaN."""
+    return source.reduce(_observed_in_chunk, _gramian.merge_observed)
+
+
+def _observed_in_chunk(chunk: Chunk) -> tuple[Floats, Floats, Floats]:
+    return _gramian.observed_moments(chunk.rows, chunk.weight)
+
+
+def _draw_rows(
+    stratum: Stratum, count: int, labels: Array | None, chunk: Chunk
+) -> tuple[Floats, Array, Floats, float]:
+    weight = chunk.weight
+    if stratum.labelled_only and labels is not None:
+        weight = np.where(labels >= 0, 1.0 if weight is None else weight, 0.0)
+    return _gramian.draw_rows(
+        chunk.rows, weight, count, stratum.seed, chunk.first_row, stratum.centres, stratum.scales
     )
-    weight = np.ones(len(picked)) if chunk.weight is None else chunk.weight[picked]
-    return _Draw(
-        keys, np.ascontiguousarray(chunk.rows[picked], np.float64), weight, mass, total_mass
+
+
+def _draw_chunk(stratum: Stratum, count: int, labeller: Labeller | None, chunk: Chunk) -> Draw:
+    labels = None if labeller is None else labeller(chunk)
+    keys, picked, _, _ = _draw_rows(stratum, count, labels, chunk)
+    return Draw(
+        keys,
+        np.ascontiguousarray(chunk.rows[picked], np.float64),
+        np.ones(len(picked)) if chunk.weight is None else chunk.weight[picked],
+        None if labels is None else labels[picked],
+        None if chunk.trials is None else chunk.trials[picked],
     )
 
 
-def _merge_draws(count: int, first: _Draw, second: _Draw) -> _Draw:
-    keys, rows, weight, mass = map(np.concatenate, zip(first[:4], second[:4], strict=True))
-    kept = np.argsort(keys, kind="stable")[:count]
-    return _Draw(
-        keys[kept], rows[kept], weight[kept], mass[kept], first.total_mass + second.total_mass
-    )
+def _join(draws: list[Draw]) -> Draw:
+    if len(draws) == 1:
+        return draws[0]
+    parts = zip(*draws, strict=True)
+    return Draw._make(None if part[0] is None else np.concatenate(part) for part in parts)
+
+
+def _merge_draws(count: int, first: Draw, second: Draw) -> Draw:
+    joined = _join([first, second])
+    return joined.pick(np.argsort(joined.keys, kind="stable")[:count])

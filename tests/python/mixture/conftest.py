@@ -31,3 +31,22 @@ def given_start(kind):
         } | options
 
     return make
+
+
+@pytest.fixture
+def matrices():
+    """Make the (k, d, d) covariances of a mixture of any type."""
+
+    def make(model):
+        (k, d), spread = model.means_.shape, model.covariances_
+        if model.covariance_type in ("full", "tied"):
+            return np.broadcast_to(spread, (k, d, d))
+        return np.reshape(spread, (k, -1, 1)) * np.eye(d)
+
+    return make
+
+
+@pytest.fixture
+def punch(rng):
+    """Make a copy of the rows with a share of their cells missing."""
+    return lambda X, share=0.25: np.where(rng.random(X.shape) < share, np.nan, X)

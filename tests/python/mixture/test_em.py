@@ -61,12 +61,12 @@ def test_weights_are_repeated_rows(blobs, given_start, rng):
     assert_allclose(ours.bic(X, sample_weight=weight), theirs.bic(repeated))
 
 
-def test_a_given_start_costs_only_the_iterations(blobs, given_start, monkeypatch):
+def test_a_given_start_costs_one_look_and_the_iterations(blobs, given_start, monkeypatch):
     X, _ = blobs()
     passes, source = [], gr._sources.ArraySource
     run = source._run
     monkeypatch.setattr(source, "_run", lambda *args: passes.append(1) or run(*args))
-    assert gr.GaussianMixture(**given_start(X)).fit(X).n_iter_ == len(passes)
+    assert gr.GaussianMixture(**given_start(X)).fit(X).n_iter_ + 1 == len(passes)
 
 
 def test_no_iterations_leave_the_start(blobs, given_start):
@@ -83,7 +83,8 @@ def test_progress_and_the_convergence_warning(blobs, capsys):
         model = gr.GaussianMixture(3, tol=0, max_iter=4, verbose=1, verbose_interval=2).fit(
             blobs()[0]
         )
-    assert f"Iteration 4: mean log-likelihood {model.lower_bound_:.6f}" in capsys.readouterr().out
+    last = capsys.readouterr().err.split("\r")[-1]
+    assert all(part in last for part in ("300 rows", "4/4", f"likelihood {model.lower_bound_:.6f}"))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,5 @@ def test_progress_and_the_convergence_warning(blobs, capsys):
 )
 def test_old_faithful(reference_data, kind, k, published, optimum):
     X = np.loadtxt(reference_data / "faithful.csv", delimiter=",", skiprows=1)[:, 1:]
-    model = gr.GaussianMixture(k, covariance_type=kind, n_init=3, random_state=0)
-    assert model.fit(X).score(X) * len(X) > published - 0.05
-    model.set_params(tol=1e-12, max_iter=5000)
-    assert model.fit(X).score(X) * len(X) == pytest.approx(optimum, abs=1e-6)
+    model = gr.GaussianMixture(k, covariance_type=kind, random_state=0).fit(X)
+    assert published < model.score(X) * len(X) == pytest.approx(optimum, abs=1e-5)

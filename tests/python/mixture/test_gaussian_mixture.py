@@ -17,16 +17,9 @@ def theirs(X, given_start):
     return mixture.GaussianMixture(**given_start(X)).fit(X)
 
 
-def as_matrix(model, j):
-    if model.covariance_type == "tied":
-        return model.covariances_
-    covariance = model.covariances_[j]
-    return covariance if covariance.ndim == 2 else covariance * np.eye(model.means_.shape[1])
-
-
 @pytest.mark.parametrize("fitted", [False, True])
 @pytest.mark.parametrize("spread", ["precisions_cholesky_", "covariances_", "precisions_"])
-def test_attributes_set_by_hand(X, theirs, kind, spread, fitted):
+def test_attributes_set_by_hand(X, theirs, kind, spread, fitted, matrices):
     ours = gr.GaussianMixture(covariance_type=kind, random_state=0)
     if fitted:
         ours.fit(np.float32(X * 3))
@@ -39,7 +32,7 @@ def test_attributes_set_by_hand(X, theirs, kind, spread, fitted):
     assert_allclose(np.bincount(labels) / 60_000, theirs.weights_, atol=0.01)
     for j in range(3):
         assert_allclose(rows[labels == j].mean(axis=0), theirs.means_[j], atol=0.1)
-        assert_allclose(np.cov(rows[labels == j].T), as_matrix(theirs, j), atol=0.15)
+        assert_allclose(np.cov(rows[labels == j].T), matrices(theirs)[j], atol=0.15)
 
 
 def test_attributes_edited_in_place(X, theirs, given_start):
@@ -86,6 +79,8 @@ def test_bad_attributes_and_samples(X):
         ({"n_init": 0}, "n_init must be"),
         ({"init_params": "best"}, "init_params must be"),
         ({"random_state": "seed"}, "random_state must be"),
+        ({"fixed": ("probs",)}, "Each name in fixed must be one of 'weights', 'means'"),
+        ({"assignment": "firm"}, "assignment must be"),
         ({"warm_start": "no"}, "warm_start must be"),
         ({"weights_init": [0.5, 0.6]}, "must sum to 1"),
         ({"weights_init": [1.5, -0.5]}, r"weights_init\[1\] is -0.5"),

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 import gramian as gr
+from gramian._sources import as_source
+from gramian.mixture._survey import Stratum, Survey, as_sample
 
 METHODS = ["auto", "kmeans", "k-means++", "random", "random_from_data"]
 
@@ -45,7 +48,7 @@ def test_a_small_far_cluster_is_found_in_large_data(rng, seed):
 
 def test_a_sample_is_the_same_however_rows_are_cut(blobs, small_chunks):
     X, _ = blobs(5000)
-    model = gr.GaussianMixture(3, max_iter=0, random_state=0)
+    model = gr.GaussianMixture(3, init_params="kmeans", max_iter=0, random_state=0)
     expected = model.fit(X).means_
     small_chunks()
     assert_allclose(model.fit(X).means_, expected)
@@ -91,6 +94,30 @@ def test_the_best_start_is_kept(blobs):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_start_names_a_bad_cell(blobs, method):
     X, _ = blobs()
-    X[200, 3] = np.nan
-    with pytest.raises(ValueError, match=r"NaN .* row 200, column 3"):
+    X[200, 3] = np.inf
+    with pytest.raises(ValueError, match=r"infinity at row 200, column 3"):
         gr.GaussianMixture(3, init_params=method, reg_covar=1e-6).fit(X)
+
+
+def test_parallel_cigars_are_told_apart(rng):
+    y = np.arange(600) % 2
+    X = (rng.normal(size=(600, 2)) * [10, 0.1] + np.outer(y, [0, 1.5])) @ [[1, 1], [-1, 1]]
+    assert adjusted_rand_score(gr.GaussianMixture(2, random_state=0).fit_predict(X), y) == 1
+
+
+@pytest.mark.parametrize("options", [{"n_init": 30, "init_params": "random_from_data"}, {}])
+def test_a_failed_start_does_not_end_the_fit(options):
+    X = load_iris().data
+    single = gr.GaussianMixture(5, reg_covar=0, init_params="random_from_data", random_state=1)
+    with pytest.raises(ValueError, match="is singular"):
+        [single.set_params(random_state=seed).fit(X) for seed in range(30)]
+    assert gr.GaussianMixture(5, reg_covar=0, random_state=0, **options).fit(X).converged_
+
+
+def test_samples_stand_for_the_source_without_bias(rng):
+    X, weight = rng.lognormal(size=(100_000, 1)), rng.uniform(0, 2, 100_000)
+    survey = Survey(as_source(X, None, weight), 2)
+    strata = Stratum(1), Stratum(2, np.zeros((1, 1)), np.ones(1))
+    sample = as_sample([(stratum, survey.draw(stratum, 4000), 4000) for stratum in strata])
+    for power in (0, 1, 2):
+        assert_allclose(sample.weight @ sample.rows**power, weight @ X**power, rtol=0.03)

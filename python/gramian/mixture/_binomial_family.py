@@ -1,0 +1,174 @@
+"""Components that are products of binomials, for the EM loop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gramian import _gramian
+from gramian._sources import Chunk
+from gramian._sources.base import name_cell
+from gramian._statistics import log_shares
+from gramian._types import Array, Codes, Floats, Output
+
+Result = TypeVar("Result")
+
+# EM never leaves a probability of 0 or 1, and is slow to leave one near them. A start is moved this
+# share of the way to the pooled probability, and any estimate from part of the rows off the edge.
+_SHRINKAGE = 0.05
+_EDGE = 1e-6
+
+
+class BinomialParameters(NamedTuple):
+    """A mixture in float64: weights (k,) and probabilities (k, d)."""
+
+    weights: Floats
+    probs: Floats
+
+    @property
+    def binomials(self) -> tuple[Floats, Floats]:
+        return log_shares(self.weights), self.probs
+
+
+class Counts(NamedTuple):
+    """The expected rows (k,), successes (k, d) and failures (k, d) of each component."""
+
+    weight: Floats
+    successes: Floats
+    failures: Floats
+
+    def rates(self, otherwise: Floats | float) -> Floats:
+        trials = self.successes + self.failures
+        rates = np.full(trials.shape, otherwise)
+        np.divide(self.successes, trials, out=rates, where=trials > 0)
+        return rates
+
+
+@dataclass(frozen=True)
+class BinomialFamily:
+    """Within a component, each column counts successes with a probability of its own."""
+
+    column_names: tuple[str, ...] | None
+    fixed: tuple[str, ...] = ()
+    hard: bool = False
+    ascends: bool = True
+
+    def gather(
+        self, parameters: BinomialParameters, chunk: Chunk, labels: Codes | None
+    ) -> tuple[Counts, float]:
+        counts, log_likelihood = self._call(
+            _gramian.binomial_pass,
+            chunk,
+            chunk.weight,
+            parameters.binomials,
+            hard=self.hard,
+            labels=labels,
+        )
+        return Counts(*counts), log_likelihood
+
+    def predict(self, parameters: BinomialParameters, output: Output, chunk: Chunk) -> Array:
+        return self._call(_gramian.binomial_predict, chunk, parameters.binomials, output)
+
+    def score(self, parameters: BinomialParameters, chunk: Chunk) -> tuple[float, float]:
+        return self._call(_gramian.binomial_score, chunk, chunk.weight, parameters.binomials)
+
+    def impute(self, parameters: BinomialParameters, return_std: bool, chunk: Chunk) -> Array:
+        """Return the filled rows (n, d), or those and the conditional deviations as (n, 2, d)."""
+        rows, trials, probs = chunk.rows, cell_trials(chunk), parameters.probs
+        posterior = self.predict(parameters, "probability", chunk).astype(np.float64)
+        missing, rate = np.isnan(rows), _gramian.matmul(posterior, probs)
+        result = np.where(missing, trials * rate, rows)
+        if return_std:
+            within = _gramian.matmul(posterior, probs * (1 - probs))
+            between = np.maximum(_gramian.matmul(posterior, probs**2) - rate**2, 0)
+            variances = np.where(missing, trials * within + trials**2 * between, 0)
+            result = np.stack([result, np.sqrt(variances)], axis=1)
+        return result.astype(rows.dtype, copy=False)
+
+    def merge(self, first: Counts, second: Counts) -> Counts:
+        return Counts._make(map(np.add, first, second))
+
+    def discount(self, statistics: Counts, share: float) -> Counts:
+        return Counts._make(part * share for part in statistics)
+
+    def estimate(self, statistics: Counts, previous: BinomialParameters) -> BinomialParameters:
+        weights, probs = previous
+        if "weights" not in self.fixed:
+            weights = statistics.weight / statistics.weight.sum()
+        if "probs" not in self.fixed:
+            probs = statistics.rates(probs)
+        return BinomialParameters(weights, probs)
+
+    def collapsed(self, statistics: Counts) -> list[int]:
+        return []  # A probability is at most 1, so no component can run away with the likelihood.
+
+    def features(self, chunk: Chunk) -> Floats:
+        trials = cell_trials(chunk)
+        return np.asarray(chunk.rows / np.where(trials > 0, trials, np.nan))
+
+    def from_groups(self, chunk: Chunk, codes: Codes, count: int) -> BinomialParameters:
+        counts = self.gather(fair_coins(count, chunk.rows.shape[1]), chunk, codes)[0]
+        pooled = Counts._make(part.sum(axis=0) for part in counts).rates(0.5)
+        probs = counts.rates(pooled) * (1 - _SHRINKAGE) + pooled * _SHRINKAGE
+        weights = counts.weight / counts.weight.sum()
+        return BinomialParameters(weights, np.clip(probs, _EDGE, 1 - _EDGE))
+
+    def loosen(self, parameters: BinomialParameters) -> BinomialParameters:
+        if "probs" in self.fixed:
+            return parameters
+        probs = parameters.probs
+        return parameters._replace(
+            probs=np.where(probs > 0, np.where(probs < 1, probs, 1 - _EDGE), _EDGE)
+        )
+
+    # The coordinates are the roots of the weights, and angles whose squared sines are the
+    # probabilities. In these the Fisher information is the same everywhere, even at 0 and 1.
+
+    def coordinates(self, parameters: BinomialParameters) -> Floats:
+        weights, probs = parameters
+        return np.concatenate([np.sqrt(weights), np.arcsin(np.sqrt(probs))], axis=None)
+
+    def units(self, parameters: BinomialParameters) -> Floats:
+        k, d = parameters.probs.shape
+        return np.concatenate([np.ones(k), np.sqrt(parameters.weights).repeat(d)])
+
+    def at(self, coordinates: Floats, like: BinomialParameters) -> BinomialParameters:
+        k, d = like.probs.shape
+        squares, probs = coordinates[:k] ** 2, np.sin(coordinates[k:]).reshape(k, d) ** 2
+        return BinomialParameters(squares / squares.sum(), probs)
+
+    def _call(
+        self, function: Callable[..., Result], chunk: Chunk, *arguments: Any, **options: Any
+    ) -> Result:
+        trials = cell_trials(chunk)
+        try:
+            return function(chunk.rows, trials, *arguments, **options)
+        except _gramian.CellError as error:
+            place = name_cell(chunk.first_row + error.row, error.column, self.column_names)
+            fault = _describe(error.value, float(trials[error.row, error.column]), place)
+            raise ValueError(fault) from None
+
+
+def fair_coins(k: int, d: int) -> BinomialParameters:
+    return BinomialParameters(np.full(k, 1 / k), np.full((k, d), 0.5))
+
+
+def cell_trials(chunk: Chunk) -> Floats:
+    return np.broadcast_to(1.0 if chunk.trials is None else chunk.trials, chunk.rows.shape)
+
+
+def _describe(count: float, trials: float, place: str) -> str:
+    if not (trials >= 0 and trials.is_integer()):
+        return f"trials is {trials:g} at {place}, but must be a whole number of at least 0."
+    if count < 0:
+        return f"Negative values in data: X has {count:g} at {place}, but must hold counts."
+    if math.isinf(count):
+        return f"X contains infinity at {place}, but must hold counts."
+    if not count.is_integer():
+        return f"X has {count} at {place}, which is not a whole number. Give counts, not shares."
+    return (
+        f"X has {count:g} at {place}, which is more than its {trials:g} trial(s). "
+        "Set n_trials, or pass trials=."
+    )

@@ -1,0 +1,26 @@
+"""The parts of a Gaussian mixture's start that the user has set."""
+
+from typing import NamedTuple
+
+from gramian._types import Floats
+from gramian.mixture._gaussian_family import GaussianParameters
+from gramian.mixture._starts import starting_weights
+
+
+class GivenStart(NamedTuple):
+    weights: Floats | None
+    means: Floats | None
+    # Covariances and factors.
+    spread: tuple[Floats, Floats] | None
+
+    def whole(self, covariance_type: str) -> GaussianParameters | None:
+        if self.weights is None or self.means is None or self.spread is None:
+            return None
+        return GaussianParameters(covariance_type, self.weights, self.means, *self.spread)
+
+    def complete(self, start: GaussianParameters, chosen: Floats | None) -> GaussianParameters:
+        """Take the rest from ``start``, or the means from the ``chosen`` rows."""
+        means = next(means for means in (self.means, chosen, start.means) if means is not None)
+        weights = starting_weights(self.weights, start.weights, placed=self.means is not None)
+        spread = self.spread or (start.covariances, start.factors)
+        return GaussianParameters(start.covariance_type, weights, means, *spread)
