@@ -1,0 +1,202 @@
+"""What PCA and the truncated SVD share."""
+
+import math
+from abc import abstractmethod
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from gramian import _gramian
+from gramian._affine import map_rows
+from gramian._checks import as_generator, check_choice, check_integer, check_number
+from gramian._estimator import Columns, Transformer
+from gramian._incremental import Incremental, TooFewRowsError
+from gramian._sources import Source, as_source
+from gramian._statistics import check_cells_fit
+from gramian._types import Array, Floats
+from gramian.decomposition._component_count import count_for_energy
+from gramian.decomposition._range_finder import Search, leading_spectrum
+from gramian.decomposition._spectrum import Spectrum, exact_spectrum, plain_spectrum
+from gramian.decomposition._summary import (
+    NARROW,
+    REMEDY,
+    Summary,
+    gather_plain,
+    gather_summary,
+    merge_summaries,
+)
+
+# A total weight this close below a whole number counts as that many rows.
+_WEIGHT_SLACK = 1e-9
+# A plain scatter matrix is trusted for eigenvalues above this share of its largest.
+_RESOLVED = {"float64": 1e-6, "float32": 1e-3}
+_RANDOMIZED = "by the randomized range finder. Call partial_fit from the start instead."
+
+
+class Decomposition(Transformer, Incremental[Summary]):
+    """A projection onto the leading right singular vectors of the centred or the raw rows."""
+
+    _centred: ClassVar[bool]
+
+    n_components: Any
+    n_oversamples: int
+    power_iteration_normalizer: str
+    random_state: Any
+    tol: float
+
+    @abstractmethod
+    def _search(self, n_rows: int, n_columns: int) -> Search | None:
+        """Describe the range finder that the options allow for a whole ``n_components``."""
+
+    @abstractmethod
+    def _store(self, spectrum: Spectrum, dtype: np.dtype[Any]) -> None:
+        """Set the fitted attributes."""
+
+    @abstractmethod
+    def _frame(self) -> tuple[Array | None, Array | None]:
+        """Return the origin (d,) of the scores and their units (k,), where there are any."""
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : ignored
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts.
+        """
+        self._check_options()
+        source = as_source(X, sample_weight=sample_weight)
+        with self._fitting(source):
+            summary, spectrum = self._decompose(source)
+            self._store(spectrum, source.dtype)
+            self._keep(summary, Columns.of(source))
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, as few as one. The result is the exact fit to all rows so far."""
+        return self._partial_fit(as_source(X, sample_weight=sample_weight), gather_summary)
+
+    def transform(self, X: Any) -> Array:
+        """Return each row's scores along the components, of shape (n, k)."""
+        source = self._source_to_predict(X)
+        origin, units = self._frame()
+        slopes = self.components_ if units is None else self.components_ / units[:, None]
+        return source.predict(partial(map_rows, origin, slopes, None))
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return the rows (n, d) that have the scores ``X`` (n, k) and nothing besides."""
+        self._require_fitted()
+        source = as_source(X)
+        if source.n_columns != len(self.components_):
+            raise ValueError(
+                f"X has {source.n_columns} columns, but inverse_transform takes one score for "
+                f"each of the {len(self.components_)} components."
+            )
+        origin, units = self._frame()
+        slopes = self.components_.T if units is None else self.components_.T * units
+        return source.predict(partial(map_rows, None, slopes, origin))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _check_options(self) -> None:
+        check_integer("n_oversamples", self.n_oversamples, least=1)
+        normalizers = ("auto", "QR", "LU", "none")
+        check_choice("power_iteration_normalizer", self.power_iteration_normalizer, normalizers)
+        check_number("tol", self.tol)
+        if self.random_state is not None and not isinstance(
+            self.random_state, np.random.RandomState
+        ):
+            as_generator(self.random_state)
+
+    def _check_count(self, least: int, also: tuple[Any, ...] = ()) -> None:
+        wanted = self.n_components
+        if isinstance(wanted, Integral):
+            valid = int(wanted) >= least
+        elif isinstance(wanted, Real):
+            valid = 0 < float(wanted) < 1
+        else:
+            valid = isinstance(wanted, str | None) and wanted in also
+        if not valid:
+            raise ValueError(
+                f"n_components must be an integer of at least {least}, a share between 0 and 1"
+                f"{''.join(f', or {other!r}' for other in also)}, not {wanted!r}."
+            )
+
+    def _decompose(self, source: Source) -> tuple[Summary | str, Spectrum]:
+        """Take the quickest route that the options allow and that is accurate for these rows."""
+        if (d := source.n_columns) > NARROW and source.repeatable:
+            n = source.count_rows()
+            search = self._search(n, d) if isinstance(self.n_components, Integral) else None
+            if search and search.beats_exact(n, d):
+                random = as_generator(self.random_state)
+                return _RANDOMIZED, leading_spectrum(source, search, self._centred, random)
+            if n >= d and self.n_components != "mle":
+                moments = gather_plain(source)
+                spectrum = plain_spectrum(moments, self._centred)
+                if self._is_resolved(spectrum, source.dtype):
+                    return moments, spectrum
+        summary = gather_summary(source)
+        return summary, exact_spectrum(summary, self._centred)
+
+    def _is_resolved(self, plain: Spectrum, dtype: np.dtype[Any]) -> bool:
+        """Whether the last component kept, and the sum of the rest, stand clear of rounding."""
+        squares, count = np.square(plain.values), self._count(plain)
+        if not 0 < count <= len(squares):
+            return False
+        rest = math.inf if count == len(plain.mean) else squares[count:].sum()
+        return bool(min(squares[count - 1], rest) > _RESOLVED[dtype.name] * squares[0])
+
+    def _search_in(self, passes: int | None) -> Search:
+        count = int(self.n_components)
+        return Search(count, count + int(self.n_oversamples), passes, float(self.tol))
+
+    def _merge_summaries(self, first: Summary, second: Summary) -> Summary:
+        return merge_summaries(first, second)
+
+    def _estimate(self, summary: Summary, columns: Columns) -> None:
+        self._store(exact_spectrum(summary, self._centred), columns.dtype)
+
+    def _count(self, spectrum: Spectrum) -> int:
+        """Apply an ``n_components`` that is a number."""
+        if not isinstance(self.n_components, Integral):
+            return count_for_energy(spectrum.values, float(self.n_components))
+        count, d, most = int(self.n_components), len(spectrum.mean), most_components(spectrum)
+        if count > most:
+            raise (ValueError if count > d else TooFewRowsError)(
+                f"n_components={count} must be at most min(n_samples, n_features)={most}, with "
+                f"n_samples={spectrum.weight:g} and n_features={d}. Ask for fewer components."
+            )
+        return count
+
+    def _store_axes(self, spectrum: Spectrum, count: int, dtype: np.dtype[Any]) -> Floats:
+        """Set what both models define alike, and return the centred sums of squares."""
+        axes, values, spreads = spectrum.axes[:count], np.zeros(count), np.zeros(count)
+        values[: len(axes)], spreads[: len(axes)] = (
+            spectrum.values[:count],
+            spectrum.spreads[:count],
+        )
+        if len(axes) < count:
+            d = len(spectrum.mean)
+            check_cells_fit(count * d, f"{count} components of {d} columns", REMEDY)
+            axes = _gramian.complete_rows(axes, count)
+        self.components_: Array = axes.astype(dtype)
+        self.singular_values_ = values.astype(dtype)
+        self.explained_variance_ratio_ = (spreads / (spectrum.total_spread or 1)).astype(dtype)
+        return spreads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def most_components(spectrum: Spectrum) -> int:
+    """Return ``min(n, d)``, where rows count by weight but every direction they span counts."""
+    rows = math.floor(spectrum.weight + _WEIGHT_SLACK)
+    return min(max(rows, len(spectrum.values)), len(spectrum.mean))

@@ -1,0 +1,199 @@
+"""Principal component analysis."""
+
+import math
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gramian._checks import check_choice, check_integer
+from gramian._incremental import TooFewRowsError
+from gramian._sources import Chunk, as_source
+from gramian._sources.base import mask_weightless
+from gramian._statistics import check_statistics_fit
+from gramian._types import Array, Floats
+from gramian.decomposition._base import Decomposition, most_components
+from gramian.decomposition._component_count import likeliest_count
+from gramian.decomposition._density import Density
+from gramian.decomposition._range_finder import Search
+from gramian.decomposition._spectrum import Spectrum
+
+_SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
+# Weights that were meant to sum to 1 may round to a little more.
+_LEAST_WEIGHT = 1 + 1e-6
+
+
+class PCA(Decomposition):
+    """A projection onto the directions in which the rows vary most.
+
+    Parameters
+    ----------
+    n_components : int, float or "mle", optional
+        How many to keep, by default ``min(n, d)``. Between 0 and 1, the share of the variance to
+        keep. "mle" chooses by Minka's rule.
+    copy : bool, default=True
+        ``X`` is never overwritten, whichever this is.
+    whiten : bool, default=False
+        Scale the scores to unit variance. It changes only ``transform`` and its inverse.
+    svd_solver : {"auto", "full", "covariance_eigh", "arpack", "randomized"}, default="auto"
+        "full" and "covariance_eigh" give the exact answer. So do the others, unless a randomized
+        range finder is quicker, as for a few components of a large matrix. "arpack" then iterates
+        to ``tol``.
+    tol : float, default=0
+        The relative residual at which "arpack" stops. It counts as 1e-9 if it is less.
+    iterated_power : int or "auto", default="auto"
+        The range finder's power steps: by default 7 for under a tenth of the components, else 4.
+    n_oversamples : int, default=10
+        How many vectors the range finder carries beyond ``n_components``.
+    power_iteration_normalizer : {"auto", "QR", "LU", "none"}, default="auto"
+        All orthonormalise the vectors after every step.
+    random_state : int, RandomState or Generator, optional
+        Seeds the range finder.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (k, d)
+        Orthonormal rows, the largest entry of each positive.
+    explained_variance_ : ndarray of shape (k,)
+        With the total weight less 1 as divisor.
+    explained_variance_ratio_ : ndarray of shape (k,)
+    singular_values_ : ndarray of shape (k,)
+    mean_ : ndarray of shape (d,)
+    noise_variance_ : float
+        The mean variance of the ``min(n, d) - k`` components that were left out.
+    n_components_ : int
+    n_samples_ : int or float
+        The total weight.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        Only if ``X`` had named columns.
+
+    Examples
+    --------
+    >>> from gramian import PCA
+    >>> PCA(0.75).fit([[2, 2], [-2, -2], [1, -1], [-1, 1]]).explained_variance_ratio_.round(6)
+    array([0.8])
+    """
+
+    _centred = True
+
+    def __init__(
+        self,
+        n_components: float | str | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.copy = copy
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    def score_samples(self, X: Any) -> Array:
+        """Return each row's log-density under probabilistic PCA, of shape (n,)."""
+        source, density = self._source_to_predict(X), self._density()
+        density.require_regular()
+        return source.predict(density.log_densities)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the mean log-density of the rows under probabilistic PCA."""
+        density = self._density()
+        density.require_regular()
+        source = as_source(X, sample_weight=sample_weight)
+        self._check_columns(source, self.n_features_in_)
+        total, weight = source.reduce(partial(_sum_log_densities, density), operator.add)
+        return float(total / weight)
+
+    def get_covariance(self) -> Array:
+        """Return the (d, d) covariance of probabilistic PCA."""
+        return self._square_density().covariance().astype(self._dtype_name)
+
+    def get_precision(self) -> Array:
+        """Return the inverse of :meth:`get_covariance`."""
+        return self._square_density().precision().astype(self._dtype_name)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        self._check_count(least=0, also=("mle", None))
+        check_choice("copy", self.copy, (False, True))
+        check_choice("whiten", self.whiten, (False, True))
+        check_choice("svd_solver", self.svd_solver, _SOLVERS)
+        if not (isinstance(self.iterated_power, str) and self.iterated_power == "auto"):
+            check_integer('iterated_power, if not "auto",', self.iterated_power, least=0)
+
+    def _search(self, n_rows: int, n_columns: int) -> Search | None:
+        # On these shapes scikit-learn's default is exact, so ours must be.
+        modest = max(n_rows, n_columns) <= 500 or 10 * n_columns <= min(n_rows, 10_000)
+        if self.svd_solver == "arpack":
+            return self._search_in(None)
+        if self.svd_solver != "randomized" and (self.svd_solver != "auto" or modest):
+            return None
+        if not isinstance(self.iterated_power, str):
+            return self._search_in(int(self.iterated_power) + 1)
+        return self._search_in(8 if 10 * self.n_components < min(n_rows, n_columns) else 5)
+
+    def _count(self, spectrum: Spectrum) -> int:
+        if self.n_components is None:
+            return most_components(spectrum)
+        if self.n_components != "mle":
+            return super()._count(spectrum)
+        if most_components(spectrum) < len(spectrum.mean):
+            raise TooFewRowsError(
+                f"n_components='mle' needs n_samples >= n_features, but they are "
+                f"{spectrum.weight:g} and {len(spectrum.mean)}. Give a number instead."
+            )
+        return likeliest_count(spectrum.values, len(spectrum.mean), spectrum.weight)
+
+    def _store(self, spectrum: Spectrum, dtype: np.dtype[Any]) -> None:
+        weight = spectrum.weight
+        if weight <= _LEAST_WEIGHT:
+            raise TooFewRowsError(
+                "X has only 1 sample, or a total weight of 1 or less, which leaves no variance to "
+                "estimate. Add rows, or scale the weights up to counts."
+            )
+        count = self._count(spectrum)
+        spreads = self._store_axes(spectrum, count, dtype)
+        left_out = spectrum.spreads[count:].sum() + spectrum.beyond
+        n_left_out = max(most_components(spectrum) - count, 1)
+        self.explained_variance_ = (spreads / (weight - 1)).astype(dtype)
+        self.noise_variance_ = dtype.type(left_out / n_left_out / (weight - 1))
+        self.mean_ = spectrum.mean.astype(dtype)
+        self.n_components_ = count
+        self.n_samples_ = int(weight) if weight.is_integer() else weight
+
+    def _frame(self) -> tuple[Array, Array | None]:
+        if not self.whiten:
+            return self.mean_, None
+        # The variances themselves may underflow in float32.
+        deviations = self.singular_values_.astype(np.float64) / math.sqrt(self.n_samples_ - 1)
+        return self.mean_, np.where(deviations > 0, deviations, 1)
+
+    def _density(self) -> Density:
+        self._require_fitted()
+        noise = float(self.noise_variance_)
+        variances = np.maximum(self.explained_variance_, noise, dtype=np.float64)
+        axes = np.ascontiguousarray(self.components_, np.float64)
+        return Density(np.ascontiguousarray(self.mean_, np.float64), axes, variances, noise)
+
+    def _square_density(self) -> Density:
+        density = self._density()
+        check_statistics_fit("full", 1, self.n_features_in_, "Work with components_ instead.")
+        return density
+
+
+def _sum_log_densities(density: Density, chunk: Chunk) -> Floats:
+    weight = np.ones(len(chunk.rows)) if chunk.weight is None else chunk.weight
+    log_densities = density.log_densities(mask_weightless(chunk, density.mean))
+    return np.array([(weight * log_densities).sum(), weight.sum()])

@@ -1,0 +1,73 @@
+"""Singular values and right vectors of weighted rows, from their summary."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramian import _gramian
+from gramian._doubled import Doubled
+from gramian._types import Array, Floats
+from gramian.decomposition._summary import Rows, Summary
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Spectrum(NamedTuple):
+    """The r leading directions of the centred or the raw rows, none of them null."""
+
+    weight: float
+    mean: Floats
+    values: Array
+    axes: Array
+    # The centred sums of squares along each axis, and along all columns together.
+    spreads: Floats
+    total_spread: float
+    # The sum of the squared singular values that were not computed.
+    beyond: float = 0.0
+
+
+def exact_spectrum(summary: Summary, centred: bool) -> Spectrum:
+    if isinstance(summary, Rows):
+        return _from_rows(summary, centred)
+    return _from_axes(summary, *_gramian.principal_axes(summary, centred), centred)
+
+
+def plain_spectrum(moments: Doubled, centred: bool) -> Spectrum:
+    """Decompose the high part alone: quicker, but each square is off by rounding of the largest."""
+    gram, mean = moments.scatter[0], moments.mean[0]
+    if not centred:
+        gram = gram + moments.weight[0] * (mean * mean[:, None])
+    squares, vectors = _gramian.eigh(gram)
+    kept = np.flatnonzero(squares > 0)[::-1]
+    return _from_axes(moments, np.sqrt(squares[kept]), vectors.T.take(kept, axis=0), centred)
+
+
+def _from_axes(moments: Doubled, values: Array, axes: Array, centred: bool) -> Spectrum:
+    weight, mean, scatter = float(moments.weight[0]), moments.mean[0], moments.scatter[0]
+    spreads = np.square(values)
+    if not centred:
+        from_mean = weight * np.square((axes * mean).sum(axis=1))
+        # Where the mean holds most of an axis's energy, subtracting it would cancel.
+        cancels = from_mean > spreads / 2
+        spreads -= from_mean
+        if cancels.any():
+            along = axes[cancels]
+            spreads[cancels] = (_gramian.matmul(along, scatter) * along).sum(axis=1).clip(0)
+    return Spectrum(weight, mean, values, axes, spreads, float(scatter.trace()))
+
+
+def _from_rows(summary: Rows, centred: bool) -> Spectrum:
+    (weight,), (mean,), (mean_error,), (squares,) = summary.columns
+    roots = np.sqrt(summary.weight)[:, None]
+    deviations = summary.rows - mean
+    deviations -= mean_error
+    deviations *= roots
+    _, values, axes = _gramian.svd(deviations if centred else summary.rows * roots, False)
+    rank = np.count_nonzero(values > 4 * EPSILON * math.sqrt(len(mean)) * values[0])
+    values, axes = values[:rank], np.ascontiguousarray(axes[:rank])
+    if centred:
+        spreads = np.square(values)
+    else:
+        spreads = np.square(_gramian.matmul(deviations, axes.T)).sum(axis=0)
+    return Spectrum(float(weight), mean, values, axes, spreads, float(squares.sum()))
