@@ -1,6 +1,7 @@
 """What the linear and quadratic discriminants share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Sized
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -8,19 +9,36 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from gramian import _gramian
-from gramian._checks import check_choice, check_number, check_shares, warn
-from gramian._estimator import Estimator
-from gramian._sources import Source, as_source
+from gramian._checks import (
+    as_generator,
+    check_choice,
+    check_integer,
+    check_number,
+    check_shares,
+    listing,
+    warn,
+)
+from gramian._estimator import Columns
+from gramian._incremental import Incremental, TooFewRowsError
+from gramian._sources import Chunk, Source, as_source
+from gramian._sources.base import MissingCellError, mask_weightless, refuse_iterator
+from gramian._sources.labels import accuracy
 from gramian._statistics import diagonals, log_shares
 from gramian._types import Array, Floats, Form, Gaussians, Output
-from gramian.discriminant_analysis._class_statistics import ClassStatistics, gather_classes
-from gramian.discriminant_analysis._floor import floored_factors
+from gramian.discriminant_analysis._class_statistics import (
+    ClassStatistics,
+    declare_classes,
+    gather_classes,
+    merge_classes,
+)
+from gramian.discriminant_analysis._floor import floored_factors, muted_columns
+from gramian.discriminant_analysis._missing import expect_classes, gather_observed
 from gramian.discriminant_analysis._shrinkage import delegate, ledoit_wolf, shrink
 
 _PRIOR_SUM_SLACK = 1e-5
 
 
-class Discriminant(ClassifierMixin, Estimator, ABC):
+class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
     """Bayes' rule on one Gaussian a class."""
 
     _form: ClassVar[Form]
@@ -34,34 +52,62 @@ class Discriminant(ClassifierMixin, Estimator, ABC):
     covariance_estimator: Any
 
     @abstractmethod
-    def _check_classes(self, classes: ClassStatistics, source: Source) -> None:
+    def _check_classes(self, classes: ClassStatistics) -> None:
         """Refuse classes that this model cannot be fitted to."""
 
     @abstractmethod
-    def _store(self, covariances: Floats, priors: Floats, dtype: np.dtype[Any]) -> None:
+    def _store(
+        self, covariances: Floats, shares: Floats, priors: Floats, dtype: np.dtype[Any]
+    ) -> None:
         """Set the attributes that are this model's own."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit in one pass over the rows, or two with ``shrinkage="auto"``.
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit in one pass over the rows, two with ``shrinkage="auto"``, or by EM if X has NaN.
 
         Parameters
         ----------
         X : array-like of shape (n, d)
         y : array-like of shape (n,)
-            Class labels: whole numbers or text.
+            Class labels: whole numbers or text. Not needed if ``X`` brings its own target.
         sample_weight : array-like of shape (n,), optional
             How many times each row counts.
         """
         self._check_options()
-        source = as_source(X, y, sample_weight)
-        if not source.has_target:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        by_class = self.shrinkage == "auto" or self.covariance_estimator is not None
+        if option := self._inexact_option():
+            refuse_iterator(X, option)
+        source = self._labelled_source(X, y, sample_weight)
+        columns = Columns.of(source)
         with self._fitting(source):
-            self._fit_classes(gather_classes(source, "full" if by_class else self._form), source)
+            try:
+                classes = gather_classes(source, "full" if option else self._form)
+            except MissingCellError as error:
+                if option:
+                    fault = f"{option} needs complete rows, unlike a number for shrinkage."
+                    raise ValueError(f"{fault} {error}") from None
+                option = "NaN in X"
+                source.require_repeatable(f"{error} Fitting with NaN")
+                classes = expect_classes(source, self._form, gather_observed(source))
+            self._estimate(classes, columns, source)
+            self._keep(f"with {option}. Call fit on all the rows." if option else classes, columns)
         return self
+
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Add rows, as few as one. The result is the exact fit to all rows so far.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            Without NaN.
+        y : array-like of shape (n,)
+        classes : array-like of shape (k,), optional
+            Not needed, since a class may first appear at any time. If it is given, ``y`` must keep
+            to it, and the model predicts only once each of these classes has rows.
+        sample_weight : array-like of shape (n,), optional
+        """
+        source = self._labelled_source(X, y, sample_weight)
+        return self._partial_fit(source, partial(_gather_complete, self._form, classes))
 
     def predict(self, X: Any) -> Array:
         """Return the likeliest class of each row, of shape (n,)."""
@@ -76,6 +122,27 @@ class Discriminant(ClassifierMixin, Estimator, ABC):
         """Return the logarithms of the posterior probabilities, unclipped, of shape (n, k)."""
         return self._predict(X, "log_probability")
 
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the share of the rows, by weight, whose class is predicted right."""
+        self._require_fitted()
+        source = self._labelled_source(X, y, sample_weight)
+        self._check_columns(source, self.n_features_in_)
+        return accuracy(source, self.classes_, partial(_predict_codes, self._gaussians))
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
+        """Draw rows (n, d) and their classes (n,) from the model, in random order."""
+        self._require_fitted()
+        n, random = check_integer("n_samples", n_samples, least=1), as_generator(random_state)
+        form, _, means, factors = self._gaussians
+        priors = self.priors_.astype(np.float64)
+        codes = random.choice(len(means), n, p=priors / priors.sum())
+        rows, muted = random.standard_normal((n, means.shape[1])), muted_columns(factors)
+        rows[:, muted] = 0
+        for code in np.unique(codes):
+            members, factor = codes == code, factors[0 if form == "tied" else code]
+            rows[members] = _gramian.gaussian_colour(form, means[code], factor, rows[members])
+        return rows.astype(self._dtype_name, copy=False), self.classes_.take(codes)
+
     def _check_options(self) -> None:
         check_choice("solver", self.solver, self._solvers)
         check_number("shrinkage", self.shrinkage, most=1, also=["auto", None])
@@ -87,58 +154,102 @@ class Discriminant(ClassifierMixin, Estimator, ABC):
             if self.shrinkage:
                 raise ValueError("Set only one of covariance_estimator and shrinkage.")
 
-    def _fit_classes(self, classes: ClassStatistics, source: Source) -> None:
-        if len(classes.labels) < 2:
+    def _inexact_option(self) -> str | None:
+        if self.covariance_estimator is not None:
+            return "covariance_estimator"
+        return 'shrinkage="auto"' if self.shrinkage == "auto" else None
+
+    def _labelled_source(self, X: Any, y: Any, sample_weight: Any) -> Source:
+        source = as_source(X, y, sample_weight)
+        if not source.has_target:
             raise ValueError(
-                f"y has only 1 class of positive weight, {classes.labels.tolist()[0]!r}. "
-                "Give rows of at least two classes."
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        self._check_classes(classes, source)
+        return source
+
+    def _merge_summaries(self, first: ClassStatistics, second: ClassStatistics) -> ClassStatistics:
+        return merge_classes(first, second)
+
+    def _estimate(
+        self, classes: ClassStatistics, columns: Columns, source: Source | None = None
+    ) -> None:
+        _check_labels(classes)
+        self._check_classes(classes)
         shares, means, covariances = _gramian.gaussian_estimate(classes.form, classes.moments)
         priors = shares if self.priors is None else self._given_priors(len(shares))
         covariances = self._regularise(covariances, classes, source)
         if classes.form != self._form:
             covariances = (shares[:, None, None] * covariances).sum(axis=0, keepdims=True)
         factors, offset = floored_factors(
-            self._form, covariances, classes, self.tol, source.column_names
+            self._form, covariances, classes, self.tol, columns.column_names
         )
-        self._statistics = classes
         self._gaussians = Gaussians(self._form, log_shares(priors) + offset, means, factors)
         self.classes_ = classes.labels.copy()
-        self.priors_ = priors.astype(source.dtype)
-        self.means_ = means.astype(source.dtype)
+        self.priors_ = priors.astype(columns.dtype)
+        self.means_ = means.astype(columns.dtype)
         self.__dict__.pop("covariance_", None)
-        self._store(covariances, priors, source.dtype)
+        self._store(covariances, shares, priors, columns.dtype)
 
     def _given_priors(self, n_classes: int) -> Floats:
+        if isinstance(self.priors, Sized) and len(self.priors) > n_classes:
+            raise TooFewRowsError(
+                f"priors must have shape ({n_classes},), one for each class in y, "
+                f"but has {len(self.priors)} entries."
+            )
         priors = check_shares("priors", self.priors, n_classes)
         total = float(priors.sum())
         if abs(total - 1) > _PRIOR_SUM_SLACK:
             warn(f"The priors do not sum to 1 but to {total:g}, so they were divided by that.")
         return priors / total
 
-    def _regularise(self, covariances: Floats, classes: ClassStatistics, source: Source) -> Floats:
-        if self.covariance_estimator is not None:
+    def _regularise(
+        self, covariances: Floats, classes: ClassStatistics, source: Source | None
+    ) -> Floats:
+        if source is not None and self.covariance_estimator is not None:
             return delegate(source, classes, self.covariance_estimator)
-        if self.shrinkage == "auto":
+        if source is not None and self.shrinkage == "auto":
             return ledoit_wolf(source, classes, covariances)
         if self.shrinkage:
             level = diagonals(covariances).mean(axis=1, keepdims=True)
             return shrink(covariances, float(self.shrinkage), level)
         return covariances
 
-    def _source_to_predict(self, X: Any) -> Source:
-        self._require_fitted("_gaussians")
-        source = as_source(X)
-        self._check_columns(source, self.n_features_in_)
-        return source
-
     def _predict(self, X: Any, output: Output) -> Array:
         return self._source_to_predict(X).predict(partial(predict_rows, self._gaussians, output))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _gather_complete(form: Form, declared: Any, source: Source) -> ClassStatistics:
+    try:
+        classes = gather_classes(source, form)
+    except MissingCellError as error:
+        raise ValueError(f"partial_fit cannot be exact with NaN, unlike fit. {error}") from None
+    return classes if declared is None else declare_classes(classes, declared)
+
+
+def _check_labels(classes: ClassStatistics) -> None:
+    if len(empty := classes.labels[classes.moments.weight == 0]):
+        raise TooFewRowsError(
+            f"There are no rows of {listing('class', map(repr, empty.tolist()))}, which classes "
+            "declared. Give some, or start again without classes."
+        )
+    if len(classes.labels) < 2:
+        raise TooFewRowsError(
+            f"y has only 1 class of positive weight, {classes.labels.tolist()[0]!r}. "
+            "Give rows of at least two classes."
+        )
+
 
 def predict_rows(gaussians: Gaussians, output: Output, rows: Array) -> Array:
-    return _gramian.gaussian_predict(rows, gaussians, output)
+    return _gramian.gaussian_predict(rows, gaussians, output, missing=True)
+
+
+def _predict_codes(gaussians: Gaussians, chunk: Chunk) -> Array:
+    return predict_rows(gaussians, "label", mask_weightless(chunk, gaussians.means[0]))
 
 
 def _predict_classes(gaussians: Gaussians, classes: Array, rows: Array) -> Array:

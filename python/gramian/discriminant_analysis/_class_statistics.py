@@ -1,7 +1,7 @@
 """The class pass: moments of each class, which merge by label."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from gramian._sources.labels import encode_labels, positions, recode
 from gramian._statistics import check_statistics_fit, merge_statistics
 from gramian._types import Array, Codes, Form, Statistics
 
-_REMEDY = "Use fewer columns or classes."
+REMEDY = "Use fewer columns or classes."
 
 
 class ClassStatistics(NamedTuple):
@@ -23,7 +23,7 @@ class ClassStatistics(NamedTuple):
 
 
 def gather_classes(source: Source, form: Form) -> ClassStatistics:
-    return source.reduce(partial(_gather_chunk, form), merge_classes)
+    return source.reduce(partial(gather_chunk, form), merge_classes)
 
 
 def merge_classes(first: ClassStatistics, second: ClassStatistics) -> ClassStatistics:
@@ -39,15 +39,24 @@ def merge_classes(first: ClassStatistics, second: ClassStatistics) -> ClassStati
     return ClassStatistics(labels, first.form, merged)
 
 
+def declare_classes(seen: ClassStatistics, declared: Any) -> ClassStatistics:
+    """Add an empty group for each declared class that has no rows, and refuse any other class."""
+    labels = np.unique(np.asarray(declared))
+    known = set(labels.tolist())
+    if strays := [label for label in seen.labels.tolist() if label not in known]:
+        raise ValueError(f"y contains {strays[0]!r}, which is not in classes. Add it there.")
+    return ClassStatistics(labels, seen.form, _arrange(seen, labels))
+
+
 def class_codes(chunk: Chunk, classes: Array) -> Codes:
     """Return each row's index among ``classes``. A row of weight zero may get -1."""
     labels, codes = encode_labels(chunk)
     return recode(codes, labels.tolist(), classes.tolist())
 
 
-def _gather_chunk(form: Form, chunk: Chunk) -> ClassStatistics:
+def gather_chunk(form: Form, chunk: Chunk) -> ClassStatistics:
     labels, codes = encode_labels(chunk)
-    check_statistics_fit(form, len(labels), chunk.rows.shape[1], _REMEDY)
+    check_statistics_fit(form, len(labels), chunk.rows.shape[1], REMEDY)
     groups = max(len(labels), 1)
     moments = Statistics(*_gramian.group_moments(chunk.rows, chunk.weight, codes, groups, form))
     if not len(labels):
@@ -62,7 +71,7 @@ def _arrange(classes: ClassStatistics, labels: Array) -> Statistics:
     if ours == wanted:
         return classes.moments
     weight, mean, mean_error, scatter = classes.moments
-    check_statistics_fit(classes.form, len(labels), mean.shape[1], _REMEDY)
+    check_statistics_fit(classes.form, len(labels), mean.shape[1], REMEDY)
     places = positions(ours, wanted)
 
     def place(array: Array) -> Array:

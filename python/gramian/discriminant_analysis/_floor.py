@@ -56,6 +56,11 @@ def floored_factors(
     return factors, len(total) * math.log(2 * math.pi) / 2 - n_muted * math.log(_MUTED)
 
 
+def muted_columns(factors: Floats) -> Array:
+    """Say which columns never varied."""
+    return np.asarray(diagonals(factors)[0] == _MUTED)
+
+
 def _warn_singular(singular: Array, labels: Array | None, names: tuple[str, ...] | None) -> None:
     owner = "the pooled classes"
     if labels is not None:

@@ -1,20 +1,24 @@
 """Linear discriminant analysis."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gramian import _gramian
+from gramian._affine import map_rows
 from gramian._checks import check_integer
-from gramian._sources import Source
+from gramian._estimator import Transformer
+from gramian._gaussian_algebra import impute_rows
+from gramian._incremental import TooFewRowsError
 from gramian._statistics import log_shares
-from gramian._types import Array, Floats
-from gramian.discriminant_analysis._base import Discriminant
+from gramian._types import Array, Floats, Gaussians
+from gramian.discriminant_analysis._base import Discriminant, predict_rows
 from gramian.discriminant_analysis._class_statistics import ClassStatistics
 
 
-class LinearDiscriminantAnalysis(Discriminant):
+class LinearDiscriminantAnalysis(Transformer, Discriminant):
     """A classifier whose classes are Gaussians with one shared covariance.
 
     Parameters
@@ -28,7 +32,7 @@ class LinearDiscriminantAnalysis(Discriminant):
         The classes' probabilities, by default their shares of the weight. They move only the
         intercepts.
     n_components : int, optional
-        At most ``min(k - 1, d)``. It has no effect on classification.
+        How many columns ``transform`` gives: by default the most, ``min(k - 1, d)``.
     store_covariance : bool, default=False
     tol : float, default=1e-4
         Eigenvalues of the correlation matrix are raised to ``tol ** 2``, with a warning.
@@ -41,6 +45,10 @@ class LinearDiscriminantAnalysis(Discriminant):
     intercept_ : ndarray of shape (k,), or (1,) for two classes
     covariance_ : ndarray of shape (d, d)
         The pooled covariance, with the total weight as divisor, before any floor.
+    scalings_ : ndarray of shape (d, min(k - 1, d))
+        The directions that best separate the classes, scaled to unit variance within a class.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each direction's share of the variance between the classes.
     means_ : ndarray of shape (k, d)
     priors_ : ndarray of shape (k,)
     xbar_ : ndarray of shape (d,)
@@ -81,24 +89,36 @@ class LinearDiscriminantAnalysis(Discriminant):
 
     def decision_function(self, X: Any) -> Array:
         """Return ``X @ coef_.T + intercept_``: (n, k), or the (n,) log-odds of two classes."""
-        return self._source_to_predict(X).predict(partial(_decide, *self._affine))
+        return self._source_to_predict(X).predict(partial(_decide, self._gaussians, self._affine))
 
-    def _check_classes(self, classes: ClassStatistics, source: Source) -> None:
-        k = len(classes.labels)
-        if classes.moments.weight.sum() <= k and source.count_samples() <= k:
-            raise ValueError(
+    def transform(self, X: Any) -> Array:
+        """Return ``(X - xbar_) @ scalings_[:, :n_components]``, or its expectation under NaN."""
+        return self._source_to_predict(X).predict(
+            partial(_transform, self._gaussians, *self._frame)
+        )
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.explained_variance_ratio_)
+
+    def _check_classes(self, classes: ClassStatistics) -> None:
+        k, d = classes.moments.mean.shape
+        if classes.moments.weight.sum() <= k and not classes.moments.scatter.any():
+            raise TooFewRowsError(
                 f"X has too few rows: each of the {k} classes has only 1 sample, which leaves no "
                 "covariance to estimate. Give more rows than classes."
             )
         if self.n_components is not None:
-            most = min(k - 1, source.n_columns)
+            most = min(k - 1, d)
             if check_integer("n_components", self.n_components, least=1) > most:
-                raise ValueError(
+                raise (ValueError if self.n_components > d else TooFewRowsError)(
                     f"n_components cannot be larger than min(n_features, n_classes - 1) = {most}, "
                     f"but is {self.n_components}."
                 )
 
-    def _store(self, covariances: Floats, priors: Floats, dtype: np.dtype[Any]) -> None:
+    def _store(
+        self, covariances: Floats, shares: Floats, priors: Floats, dtype: np.dtype[Any]
+    ) -> None:
         means, factor = self._gaussians.means, self._gaussians.factors[0]
         log_priors = log_shares(priors)
         if len(means) == 2:
@@ -106,16 +126,28 @@ class LinearDiscriminantAnalysis(Discriminant):
             whitened = _gramian.matmul(means[1:] - means[:1], factor)
             at_centre = np.diff(log_priors)
         else:
-            centre = _average(means, self._statistics.moments.weight)
+            centre = _average(means, shares)
             whitened = _gramian.matmul(means - centre, factor)
             at_centre = log_priors - np.square(whitened).sum(axis=1) / 2
         slopes = np.ascontiguousarray(_gramian.matmul(whitened, factor.T), np.float64)
         self._affine = centre, slopes, at_centre
         self.coef_ = slopes.astype(dtype)
         self.intercept_ = (at_centre - (slopes * centre).sum(axis=1)).astype(dtype)
-        self.xbar_ = _average(means, priors).astype(dtype)
+        self._store_directions(priors, dtype)
         if self.store_covariance or self.solver != "svd":
             self.covariance_ = covariances[0].astype(dtype)
+
+    def _store_directions(self, priors: Floats, dtype: np.dtype[Any]) -> None:
+        means, factor = self._gaussians.means, self._gaussians.factors[0]
+        centre, most = _average(means, priors), min(len(means) - 1, len(factor))
+        between = _gramian.matmul((means - centre) * np.sqrt(priors)[:, None], factor)
+        _, values, axes = _gramian.svd(between, False)
+        scalings = np.ascontiguousarray(_gramian.matmul(axes[:most], factor.T), np.float64)
+        energies = np.square(values[:most])
+        self._frame = centre, scalings[: self.n_components]
+        self.xbar_, self.scalings_ = centre.astype(dtype), scalings.T.astype(dtype)
+        shares = energies[: self.n_components] / (energies.sum() or 1)
+        self.explained_variance_ratio_ = shares.astype(dtype)
 
 
 def _average(means: Floats, weights: Floats) -> Floats:
@@ -125,12 +157,32 @@ def _average(means: Floats, weights: Floats) -> Floats:
     )
 
 
-def _decide(centre: Floats, slopes: Floats, at_centre: Floats, rows: Array) -> Array:
-    if len(slopes) > 1:
-        return _gramian.affine_predict(rows, centre, slopes, at_centre, "score")
-    # A prior of zero makes the log-odds infinite, and the core wants one finite score a row.
-    certain = np.isinf(at_centre[0])
-    scores = _gramian.affine_predict(
-        rows, centre, slopes, np.zeros(1) if certain else at_centre, "score"
-    )
-    return np.full_like(scores[:, 0], at_centre[0]) if certain else scores[:, 0]
+def _decide(gaussians: Gaussians, affine: tuple[Floats, Floats, Floats], rows: Array) -> Array:
+    try:
+        scores = _gramian.affine_predict(rows, *affine, "score")
+    except _gramian.CellError as error:
+        if not math.isnan(error.value):
+            raise
+        scores = _decide_incomplete(gaussians, affine, rows)
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def _decide_incomplete(
+    gaussians: Gaussians, affine: tuple[Floats, Floats, Floats], rows: Array
+) -> Array:
+    """Score by the log-odds against a Gaussian at the centre, which is what the slopes give."""
+    form, log_weights, means, factors = gaussians
+    if len(means) > 2:
+        log_weights = np.append(log_weights - np.logaddexp.reduce(log_weights), 0.0)
+        gaussians = Gaussians(form, log_weights, np.vstack([means, affine[0]]), factors)
+    logs = predict_rows(gaussians, "log_probability", rows)
+    return logs[:, :-1] - logs[:, -1:] if len(means) > 2 else logs[:, 1:] - logs[:, :1]
+
+
+def _transform(gaussians: Gaussians, centre: Floats, axes: Floats, rows: Array) -> Array:
+    try:
+        return map_rows(centre, axes, None, rows)
+    except _gramian.CellError as error:
+        if not math.isnan(error.value):
+            raise
+        return map_rows(centre, axes, None, impute_rows(gaussians, False, rows))

@@ -1,11 +1,13 @@
 """Quadratic discriminant analysis."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from gramian import _gramian
 from gramian._checks import check_number, listing
+from gramian._incremental import TooFewRowsError
 from gramian._sources import Source
 from gramian._types import Array, Floats, Gaussians
 from gramian.discriminant_analysis._base import Discriminant, predict_rows
@@ -37,6 +39,10 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     ----------
     covariance_ : list of k ndarrays of shape (d, d)
         With the class's weight as divisor, before any floor. Only if ``store_covariance``.
+    rotations_ : list of k ndarrays of shape (d, d)
+    scalings_ : list of k ndarrays of shape (d,)
+        Each covariance's eigenvectors, as columns, and its descending eigenvalues, before any
+        floor. They are computed when first read.
     means_ : ndarray of shape (k, d)
     priors_ : ndarray of shape (k,)
     classes_ : ndarray of shape (k,)
@@ -78,23 +84,45 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         """Return unnormalised log-posteriors: (n, k), or the (n,) log-odds of two classes."""
         return self._source_to_predict(X).predict(partial(_decide, self._gaussians))
 
+    @property
+    def rotations_(self) -> list[Array]:
+        self._require_fitted()
+        return list(self._axes[1])
+
+    @property
+    def scalings_(self) -> list[Array]:
+        self._require_fitted()
+        return list(self._axes[0])
+
+    @cached_property
+    def _axes(self) -> tuple[Array, Array]:
+        values, vectors = _gramian.eigh(self._covariances)
+        descending = values[:, ::-1].clip(0), vectors[:, :, ::-1]
+        return descending[0].astype(self._dtype_name), descending[1].astype(self._dtype_name)
+
     def _check_options(self) -> None:
         super()._check_options()
         check_number("reg_param", self.reg_param, most=1)
 
-    def _check_classes(self, classes: ClassStatistics, source: Source) -> None:
+    def _check_classes(self, classes: ClassStatistics) -> None:
         if len(light := classes.labels[classes.moments.weight <= 1]):
-            raise ValueError(
+            raise TooFewRowsError(
                 f"y has only 1 sample, or a total weight of 1 or less, in "
                 f"{listing('class', map(repr, light.tolist()))}, which leaves no covariance to "
                 "estimate. Add rows, scale the weights up to counts, or drop the class."
             )
 
-    def _regularise(self, covariances: Floats, classes: ClassStatistics, source: Source) -> Floats:
+    def _regularise(
+        self, covariances: Floats, classes: ClassStatistics, source: Source | None
+    ) -> Floats:
         covariances = super()._regularise(covariances, classes, source)
         return shrink(covariances, float(self.reg_param), 1) if self.reg_param else covariances
 
-    def _store(self, covariances: Floats, priors: Floats, dtype: np.dtype[Any]) -> None:
+    def _store(
+        self, covariances: Floats, shares: Floats, priors: Floats, dtype: np.dtype[Any]
+    ) -> None:
+        self._covariances = covariances
+        self.__dict__.pop("_axes", None)
         if self.store_covariance:
             self.covariance_ = list(covariances.astype(dtype))
 

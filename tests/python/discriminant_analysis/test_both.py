@@ -11,11 +11,6 @@ from sklearn.preprocessing import StandardScaler
 import gramian as gr
 
 
-@pytest.fixture(params=["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"])
-def make(request):
-    return getattr(gr, request.param)
-
-
 @pytest.mark.parametrize("d", [1, 5, 40])
 @pytest.mark.parametrize(
     "options", [{"shrinkage": 0.3}, {"shrinkage": "auto"}, {"covariance_estimator": OAS()}], ids=str
@@ -89,10 +84,11 @@ def test_letters(make, reference_data):
 def test_penguins(make, reference_data):
     table = pd.read_csv(reference_data / "penguins.csv")
     X, y = table.iloc[:, 2:6], table["species"]
-    with pytest.raises(ValueError, match=r"NaN .* row 3, column 0 \('bill_length_mm'\)"):
-        make().fit(X, y)
     known = X.notna().all(axis=1)
-    assert make().fit(X, y, sample_weight=known).score(X[known], y[known]) > 0.98
+    model = make().fit(X, y)
+    assert model.score(X[known], y[known]) > 0.98
+    assert_allclose(model.means_, X.groupby(y).mean(), rtol=1e-7)
+    assert_allclose(model.predict_proba(X[~known]), [model.priors_] * 2)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +108,21 @@ def test_penguins(make, reference_data):
 def test_bad_options(make, blobs, options, message):
     with pytest.raises(ValueError, match=message):
         make(**options).fit(*blobs())
+
+
+def test_samples_follow_the_model(make, blobs):
+    X, y = blobs()
+    X, names = np.insert(X, 1, 7, axis=1), np.array(["a", "b", "c"])[y]
+    with pytest.warns(UserWarning, match="constant in column 1"):
+        model = make(priors=[0.5, 0.2, 0.3], store_covariance=True).fit(X, names)
+    rows, classes = model.sample(60_000, random_state=0)
+    assert_array_equal(rows[:, 1], 7)
+    assert_array_equal(model.sample(60_000, random_state=0)[0], rows)
+    covariances = np.broadcast_to(model.covariance_, (3, 5, 5))
+    for j, name in enumerate("abc"):
+        assert (classes == name).mean() == pytest.approx(model.priors_[j], abs=0.01)
+        assert_allclose(rows[classes == name].mean(axis=0), model.means_[j], atol=0.05)
+        assert_allclose(np.cov(rows[classes == name].T), covariances[j], atol=0.08)
 
 
 def test_bad_weights(make, blobs):

@@ -64,3 +64,24 @@ def test_errors(blobs):
         LinearDiscriminantAnalysis(n_components=3).fit(*blobs())
     with pytest.raises(ValueError, match="more rows than classes"):
         LinearDiscriminantAnalysis().fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("options", [{}, {"n_components": 1}, {"priors": [0.1, 0.2, 0.3, 0.4]}])
+@pytest.mark.parametrize("d", [2, 7])
+def test_transform_equals_scikit_learn_up_to_sign(blobs, d, options):
+    X, y = blobs(401, d, 4)
+    ours = LinearDiscriminantAnalysis("lsqr", **options).fit(X + 3, y)
+    theirs = discriminant_analysis.LinearDiscriminantAnalysis(**options).fit(X + 3, y)
+    signs = np.sign((ours.scalings_ * theirs.scalings_).sum(axis=0))
+    assert_allclose(ours.scalings_ * signs, theirs.scalings_, atol=1e-9, strict=True)
+    assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_, strict=True)
+    scores = ours.transform(X)
+    assert_allclose(scores * signs[: scores.shape[1]], theirs.transform(X), atol=1e-9, strict=True)
+    assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
+
+
+def test_transform_ignores_units_and_offsets(blobs):
+    X, y = blobs()
+    moved = (X + 1e5) * [1e-20, 1, 1e20, 3]
+    model = LinearDiscriminantAnalysis()
+    assert_allclose(model.fit_transform(moved, y), model.fit_transform(X, y), atol=1e-8)

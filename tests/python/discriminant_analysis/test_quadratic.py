@@ -34,3 +34,14 @@ def test_errors():
         QuadraticDiscriminantAnalysis().fit(X, y, sample_weight=[1, 1, 0.5, 0.5])
     with pytest.raises(ValueError, match="reg_param must be a finite number from 0 to 1"):
         QuadraticDiscriminantAnalysis(reg_param=2).fit(X, y)
+
+
+def test_rotations_and_scalings_follow_the_latest_fit(blobs):
+    ours = QuadraticDiscriminantAnalysis(reg_param=0.1)
+    assert not hasattr(ours, "rotations_")
+    for d in (5, 3):
+        X, y = blobs(d=d)
+        theirs = discriminant_analysis.QuadraticDiscriminantAnalysis(reg_param=0.1).fit(X, y)
+        assert_allclose(ours.fit(X, y).scalings_, theirs.scalings_, strict=True)
+        for mine, other in zip(ours.rotations_, theirs.rotations_, strict=True):
+            assert_allclose(np.abs(mine.T @ other), np.eye(d), atol=1e-9)
