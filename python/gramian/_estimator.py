@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from gramian._checks import warn
 from gramian._sources import Source
+from gramian._sources.base import refuse_iterator
 
 _NAMES_SHOWN = 5
 
@@ -68,6 +69,15 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """scikit-learn's transformer methods."""
+
+    def fit_transform(self, X: Any, y: Any = None, **arguments: Any) -> Any:
+        """Fit to the rows, and then transform them."""
+        refuse_iterator(X, "fit_transform")
+        return self.fit(X, y, **arguments).transform(X)
 
 
 def _describe_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:

@@ -1,13 +1,14 @@
 """The source for data that is already in memory."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from gramian._sources.base import Chunk, Result, Source, run_on_chunk
-from gramian._sources.columns import as_target, as_trials, as_weights
+from gramian._sources.columns import as_groups, as_real_target, as_target, as_trials, as_weights
 from gramian._sources.matrices import as_matrix
 from gramian._types import Array
 
@@ -17,21 +18,38 @@ CONVERTED_CHUNK_BYTES = 2**24
 
 
 class ArraySource(Source):
-    """Reads float arrays in place, and converts anything else a chunk at a time."""
+    """Reads float arrays in place, and converts anything else a chunk at a time.
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, trials: Any = None) -> None:
+    A part of a larger source may have no weight at all, and is always cut small.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        trials: Any = None,
+        *,
+        groups: Any = None,
+        real_target: bool | None = None,
+        is_part: bool = False,
+    ) -> None:
         matrix = as_matrix(X)
         self._n_rows, self.n_columns = matrix.shape
         self.column_names, self.dtype = matrix.column_names, matrix.dtype
         self.has_target = y is not None
-        self._target = None if y is None else as_target(y, self._n_rows)
-        self._weight = None if sample_weight is None else as_weights(sample_weight, self._n_rows)
+        read_target = as_real_target if real_target else as_target
+        self._target = None if y is None else read_target(y, self._n_rows)
+        self._weight = None
+        if sample_weight is not None:
+            self._weight = as_weights(sample_weight, self._n_rows, may_be_zero=is_part)
         self._trials = None if trials is None else as_trials(trials, matrix.shape)
+        self._groups = () if groups is None else as_groups(groups, self._n_rows)
 
         self._read = matrix.read
         converted_rows = CONVERTED_CHUNK_BYTES // (self.n_columns * self.dtype.itemsize)
         chunk_rows = min(max(converted_rows, 1), CHUNK_ROWS)
-        if self._n_rows > chunk_rows and matrix.reads_in_place():
+        if self._n_rows > chunk_rows and not is_part and matrix.reads_in_place():
             chunk_rows = CHUNK_ROWS
         self._starts = range(0, self._n_rows, chunk_rows)
         # A lone chunk is converted once, not once a pass.
@@ -41,6 +59,21 @@ class ArraySource(Source):
         self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         return reduce(merge, (self._run(function, start) for start in self._starts))
+
+    def fold(self, function: Callable[[Result, Chunk], Result], state: Result) -> Result:
+        for start in self._starts:
+            state = self._run(partial(function, state), start)
+        return state
+
+    def derive(self, function: Callable[[Chunk], Chunk]) -> Source:
+        if self._only_chunk is None:
+            return super().derive(function)
+        derived = copy(self)
+        derived._only_chunk = self._run(function, 0)
+        return derived
+
+    def chunks(self) -> Iterator[Chunk]:
+        return (self._only_chunk or self._chunk(start) for start in self._starts)
 
     def map_chunks(self, function: Callable[[Chunk], Array]) -> Array:
         part = self._run(function, 0)
@@ -73,4 +106,5 @@ class ArraySource(Source):
         trials = None
         if self._trials is not None:
             trials = np.require(self._trials[span], np.float64, ["A"])
-        return Chunk(self._read(span), target, weight, start, trials)
+        groups = (factor[span] for factor in self._groups)
+        return Chunk(self._read(span), target, weight, start, trials, *groups)

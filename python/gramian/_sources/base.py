@@ -3,9 +3,10 @@
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,10 @@ Result = TypeVar("Result")
 _TINY = 1e-12
 
 
+class MissingCellError(ValueError):
+    """A pass that needs complete rows met NaN."""
+
+
 class Chunk(NamedTuple):
     """Consecutive rows, laid out for the compiled core."""
 
@@ -28,18 +33,44 @@ class Chunk(NamedTuple):
     first_row: int
     # Of counts: how many attempts each is out of, (n, 1) or (n, d).
     trials: Floats | None = None
+    # The labels of the factors whose effects a regression absorbs.
+    first_factor: Any = None
+    second_factor: Any = None
+
+    @property
+    def groups(self) -> list[Any]:
+        return [labels for labels in (self.first_factor, self.second_factor) if labels is not None]
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A table to read a chunk at a time, made by :func:`gramian.scan`. It holds no rows."""
+
+    table: Any
+    columns: tuple[Any, ...] | None = None
+    target: Any = None
+    weight: Any = None
 
 
 class Source(ABC):
-    """Rows that can be read a chunk at a time, as often as needed.
+    """Rows that can be read a chunk at a time.
 
     The functions that a source is given must be picklable, so that they can travel to the rows.
+    They may run on another thread or machine. No chunk is empty, and ``reduce`` and ``fold`` may
+    leave out one whose weights are all zero.
     """
 
     n_columns: int
     column_names: tuple[str, ...] | None
     dtype: np.dtype[Any]
     has_target: bool
+    # False for an iterator, which gives one pass.
+    repeatable = True
+
+    def require_repeatable(self, subject: str) -> None:
+        """Refuse a one-shot iterator. Call this first, since even its columns take a chunk."""
+        if not self.repeatable:
+            _refuse_one_shot(subject)
 
     @abstractmethod
     def reduce(
@@ -48,8 +79,20 @@ class Source(ABC):
         """Apply ``function`` to every chunk, and merge the results in a fixed order."""
 
     @abstractmethod
+    def fold(self, function: Callable[[Result, Chunk], Result], state: Result) -> Result:
+        """Carry ``state`` through the chunks, one after another."""
+
+    def derive(self, function: Callable[[Chunk], Chunk]) -> "Source":
+        """Return a source of recoded chunks. Its attributes still describe the original."""
+        return _Derived(self, function)
+
+    @abstractmethod
     def map_chunks(self, function: Callable[[Chunk], Array]) -> Array:
-        """Apply ``function`` to every chunk, and join the results end to end."""
+        """Apply ``function`` to every chunk, and join the results end to end.
+
+        A large source returns a lazy stand-in for the array, from which only columns can be
+        picked, so all other work belongs in ``function``. That may be tried on no rows at all.
+        """
 
     def predict(self, function: Callable[[Array], Array]) -> Array:
         """Do the same with a function of the rows alone."""
@@ -62,6 +105,55 @@ class Source(ABC):
     def count_rows(self) -> int:
         """Return the number of rows, of any weight. A source that knows it spares the pass."""
         return self.reduce(_count_rows, operator.add)
+
+
+class _Derived(Source):
+    def __init__(self, source: Source, recode: Callable[[Chunk], Chunk]) -> None:
+        self._source, self._recode = source, recode
+        self.n_columns, self.column_names = source.n_columns, source.column_names
+        self.dtype, self.has_target = source.dtype, source.has_target
+        self.repeatable = source.repeatable
+
+    def reduce(
+        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self._source.reduce(partial(_on_recoded, self._recode, function), merge)
+
+    def fold(self, function: Callable[[Result, Chunk], Result], state: Result) -> Result:
+        return self._source.fold(partial(_on_recoded, self._recode, function), state)
+
+    def map_chunks(self, function: Callable[[Chunk], Array]) -> Array:
+        return self._source.map_chunks(partial(_on_recoded, self._recode, function))
+
+    def count_samples(self) -> float:
+        return self._source.count_samples()
+
+    def count_rows(self) -> int:
+        return self._source.count_rows()
+
+
+def _on_recoded(recode: Callable[[Chunk], Chunk], function: Callable[..., Any], *given: Any) -> Any:
+    return function(*given[:-1], recode(given[-1]))
+
+
+def refuse_iterator(X: Any, subject: str) -> None:
+    """Do what ``Source.require_repeatable`` does, for an argument that is not yet a source."""
+    if isinstance(X.table if isinstance(X, Scan) else X, Iterator):
+        _refuse_one_shot(subject)
+
+
+def _refuse_one_shot(subject: str) -> NoReturn:
+    raise ValueError(
+        f"{subject} needs several passes, but X is a one-shot iterator. Pass a function that "
+        "returns a fresh iterator each time: make_chunks, not make_chunks()."
+    )
+
+
+def mask_weightless(chunk: Chunk, filler: Floats) -> Array:
+    """Return the rows with ``filler`` for those of weight zero, which may hold anything."""
+    if chunk.weight is None or chunk.weight.all():
+        return chunk.rows
+    return np.where(chunk.weight[:, None] > 0, chunk.rows, filler.astype(chunk.rows.dtype))
 
 
 def _count_rows(chunk: Chunk) -> int:
@@ -79,7 +171,10 @@ def run_on_chunk(
     try:
         return function(chunk)
     except CellError as error:
-        place = name_cell(chunk.first_row + error.row, error.column, column_names)
+        name, column, width = "X", error.column, chunk.rows.shape[1]
+        if column >= width:  # The targets of a regression follow the columns.
+            name, column, column_names = "y", column - width, None
+        place = name_cell(chunk.first_row + error.row, column, column_names)
         if math.isnan(error.value):
             fault = f"NaN (a missing value) at {place}. Drop that row or fill the cell in."
         elif math.isinf(error.value):
@@ -90,7 +185,8 @@ def run_on_chunk(
                 f"{error.value:g} at {place}, which is too {size} to square in "
                 f"{chunk.rows.dtype}. Rescale that column."
             )
-        raise ValueError(f"X contains {fault}") from None
+        kind = MissingCellError if math.isnan(error.value) else ValueError
+        raise kind(f"{name} contains {fault}") from None
 
 
 def name_cell(row: int, column: int, column_names: tuple[str, ...] | None) -> str:

@@ -1,4 +1,4 @@
-"""The columns that come beside ``X``: targets, weights and trials."""
+"""The columns that come beside ``X``: targets, weights, trials and groups."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from gramian._sources.matrices import REAL_KINDS, as_matrix, is_instance, is_mis
 from gramian._types import Array
 
 
-def as_target(y: Any, n_rows: int) -> Any:
+def as_target(y: Any, n_rows: int, name: str = "y") -> Any:
     """Return ``y`` as something to slice by position.
 
     Text and categorical columns keep their own type, since making Python objects of them is slow.
@@ -22,14 +22,49 @@ def as_target(y: Any, n_rows: int) -> Any:
         or is_instance(y, "pyarrow", "Array", "ChunkedArray")
     ):
         y = _as_vector(y)
-    if len(y) != n_rows:
-        raise ValueError(f"y has {len(y)} entries, but X has {n_rows} rows. Give one for each row.")
+    _check_length(name, y, n_rows)
     return y
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Array:
+def as_real_target(y: Any, n_rows: int, name: str = "y") -> Array:
+    """Return ``y`` as real numbers (n,) or (n, t), with NaN for missing ones."""
+    array = as_array(y)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"y must have shape (n,) or (n, targets), but has shape {array.shape}.")
+    _check_length("y", array, n_rows)
+    if array.dtype.kind in REAL_KINDS:
+        return array
+    try:
+        return as_matrix(array.reshape(n_rows, -1)).read(slice(0, n_rows)).reshape(array.shape)
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("X", name, 1)) from None
+
+
+def as_groups(groups: Any, n_rows: int) -> tuple[Any, ...]:
+    """Return one or two columns of labels, each as ``as_target`` does."""
+    factors: Any
+    if is_instance(groups, "pandas", "DataFrame"):
+        factors = [column for _, column in groups.items()]
+    elif is_instance(groups, "polars", "DataFrame"):
+        factors = groups.get_columns()
+    elif is_instance(groups, "pyarrow", "Table", "RecordBatch"):
+        factors = groups.columns
+    elif len(getattr(groups, "shape", ())) == 1 and not isinstance(groups, np.ndarray):
+        factors = [groups]
+    else:
+        array = as_array(groups)
+        factors = [array] if array.ndim == 1 else array.T if array.ndim == 2 else []
+    if len(factors) not in (1, 2):
+        raise ValueError(
+            f"groups must have shape ({n_rows},) or ({n_rows}, 2), but has shape "
+            f"{np.shape(groups)}. Give any further factor as dummy columns of X."
+        )
+    return tuple(as_target(factor, n_rows, "groups") for factor in factors)
+
+
+def as_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> Array:
     """Return finite, non-negative weights of any real dtype, not all zero."""
-    weight = _as_array(sample_weight)
+    weight = as_array(sample_weight)
     if weight.ndim == 0:
         weight = np.broadcast_to(weight, n_rows)
     if weight.shape != (n_rows,):
@@ -49,14 +84,14 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array:
             f"sample_weight is {weight[bad[0]]} at row {bad[0]}. "
             "Weights must be finite and non-negative."
         )
-    if total == 0:
+    if total == 0 and not may_be_zero:
         raise ValueError("sample_weight is zero for every row. Give some row a positive weight.")
     return weight
 
 
 def as_trials(trials: Any, shape: tuple[int, int]) -> Array:
     """Return the attempts behind counts of this shape, as (n, 1) or (n, d) real numbers."""
-    array = _as_array(trials)
+    array = as_array(trials)
     if array.shape not in ((), shape[:1], (shape[0], 1), shape):
         raise ValueError(
             f"trials has shape {array.shape}, but X has shape {shape}. "
@@ -69,6 +104,13 @@ def as_trials(trials: Any, shape: tuple[int, int]) -> Array:
     return array if array.ndim == 2 else np.broadcast_to(array, shape[0])[:, None]
 
 
+def _check_length(name: str, values: Any, n_rows: int) -> None:
+    if len(values) != n_rows:
+        raise ValueError(
+            f"{name} has {len(values)} entries, but X has {n_rows} rows. Give one for each row."
+        )
+
+
 def _as_weight(value: Any, row: int) -> float:
     if is_missing(value):
         return np.nan
@@ -77,7 +119,7 @@ def _as_weight(value: Any, row: int) -> float:
     return float(value)
 
 
-def _as_array(values: Any) -> Array:
+def as_array(values: Any) -> Array:
     """Convert without hiding a masked entry, or a number among text."""
     if is_instance(values, "numpy.ma", "MaskedArray") and values.mask.any():
         return np.where(values.mask, np.array(None), values.data)
@@ -90,7 +132,7 @@ def _as_array(values: Any) -> Array:
 
 
 def _as_vector(y: Any) -> Array:
-    vector = _as_array(y)
+    vector = as_array(y)
     if vector.ndim == 2 and vector.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
 

@@ -1,16 +1,19 @@
 """Class labels to integer codes, a chunk at a time and without sorting the rows."""
 
 import math
+import operator
 import sys
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 
 from gramian import _gramian
-from gramian._sources.base import Chunk
+from gramian._sources.base import Chunk, Source
 from gramian._sources.matrices import is_instance, is_missing
-from gramian._types import Array, Codes
+from gramian._types import Array, Codes, Floats
 
 
 def encode_labels(chunk: Chunk) -> tuple[Array, Codes]:
@@ -18,12 +21,7 @@ def encode_labels(chunk: Chunk) -> tuple[Array, Codes]:
 
     A label found only on rows of weight zero is left out, and those rows get -1.
     """
-    labels, codes = _factorize(chunk.target)
-    if chunk.weight is not None and not chunk.weight.all():
-        present = np.bincount(codes, chunk.weight, len(labels)) > 0
-        if not present.all():
-            labels = labels[present]
-            codes = np.where(present, present.cumsum() - 1, -1).astype(np.int32)[codes]
+    labels, codes = number_labels(chunk.target, chunk.weight)
     if labels.dtype.kind in "iuUS":
         return labels, codes
 
@@ -37,6 +35,37 @@ def encode_labels(chunk: Chunk) -> tuple[Array, Codes]:
         codes = recode(codes, values, list(last_seen))
         labels = labels[list(last_seen.values())]
     return labels, codes
+
+
+def number_labels(column: Any, weight: Floats | None) -> tuple[Array, Codes]:
+    """Do the same without checking the labels, of which equal ones may repeat."""
+    labels, codes = _factorize(column)
+    if weight is not None and not weight.all():
+        present = np.bincount(codes, weight, len(labels)) > 0
+        if not present.all():
+            labels = labels[present]
+            codes = np.where(present, present.cumsum() - 1, -1).astype(np.int32)[codes]
+    return labels, codes
+
+
+def accuracy(source: Source, classes: Array, predict: Callable[[Chunk], Array]) -> float:
+    """Return the weighted share of rows whose label is the class that ``predict`` numbers."""
+    right, total = source.reduce(partial(_count_right, classes.tolist(), predict), operator.add)
+    return float(right / total)
+
+
+def _count_right(classes: list[Any], predict: Callable[[Chunk], Array], chunk: Chunk) -> Array:
+    labels, codes = encode_labels(chunk)
+    if len(labels) and isinstance(labels[0], str) != isinstance(classes[0], str):
+        raise ValueError(
+            f"y has labels such as {labels.tolist()[0]!r}, but the model's classes are such as "
+            f"{classes[0]!r}. Use one type."
+        )
+    unseen = [label for label in labels.tolist() if label not in classes]
+    is_right = recode(codes, labels.tolist(), classes + unseen) == predict(chunk)
+    if chunk.weight is None:
+        return np.array([np.count_nonzero(is_right), len(codes)])
+    return np.array([chunk.weight[is_right].sum(), chunk.weight.sum()])
 
 
 def positions(labels: list[Any], classes: list[Any]) -> list[int]:

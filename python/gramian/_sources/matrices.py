@@ -22,6 +22,14 @@ def is_instance(value: Any, module: str, *classes: str) -> bool:
     return library is not None and isinstance(value, tuple(getattr(library, c) for c in classes))
 
 
+def is_frame(value: Any) -> bool:
+    return (
+        is_instance(value, "pandas", "DataFrame")
+        or is_instance(value, "polars", "DataFrame")
+        or is_instance(value, "pyarrow", "Table", "RecordBatch")
+    )
+
+
 def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
@@ -30,7 +38,7 @@ class Matrix(ABC):
     """A non-empty table of real numbers."""
 
     def __init__(self, data: Any, *, single: bool, names: Iterable[Any] = ()) -> None:
-        _check_shape(data.shape)
+        check_shape(data.shape)
         self._data = data
         self.shape: tuple[int, int] = data.shape
         self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
@@ -185,7 +193,7 @@ def _is_single(dtype: Any) -> bool:
     return bool(dtype.kind == "f" and getattr(dtype, "itemsize", None) == 4)
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"X must be a 2D array of rows and columns, but has shape {shape}. Reshape your data: "

@@ -1,0 +1,163 @@
+"""Reading Parquet files and PyArrow datasets in bounded memory."""
+
+import errno
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gramian._optional import import_optional
+from gramian._sources.parts import Part
+from gramian._sources.stream import Reader
+
+# Without a buffer, each column of a row group is read whole, however large the group.
+_BUFFER_BYTES = 2**25
+_LEAST_BUFFER_BYTES = 2**14
+
+
+def open_parquet(where: Any) -> Any:
+    """Return the dataset of a file, a folder (with any ``key=value`` levels), a glob or a list."""
+    datasets = import_optional("pyarrow.dataset", "parquet", "Reading Parquet")
+    paths = where if isinstance(where, str) else [os.fspath(path) for path in where]
+    if isinstance(where, str) and "://" not in where and not Path(where).exists():
+        paths = os.path.expanduser(where)  # noqa: PTH111
+        if not Path(paths).exists():
+            matches = map(Path, sorted(glob.glob(paths, recursive=True)))  # noqa: PTH207
+            # Writers leave files such as _SUCCESS beside the data.
+            paths = [str(path) for path in matches if path.is_file() and path.name[0] not in "._"]
+        if not paths:
+            raise FileNotFoundError(errno.ENOENT, "No file or folder matches", where)
+    with _reading(f"{where!r} as Parquet (for CSV, scan polars.scan_csv(path))"):
+        dataset = datasets.dataset(paths, format="parquet", partitioning="hive")
+    if not dataset.files:
+        raise ValueError(f"The folder {where!r} holds no files. Give one with Parquet files.")
+    return dataset
+
+
+def column_names(schema: Any) -> list[str]:
+    """Leave out the index that pandas stores as columns, which is not data."""
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in schema.names if name not in index]
+
+
+def read_dataset(dataset: Any, needed: list[str], rows: int, *, every_column: bool) -> Reader:
+    fragments = _parquet_fragments(dataset)
+    if fragments is None:
+        return Reader(lambda: _scanned_parts(dataset, needed, rows))
+    known = set(dataset.schema.names) if every_column else None
+    stamps = [_stamp(fragment) for fragment in fragments]
+    n_rows = 0
+    # Footers are cheap, so a bad last file is found before the first is decoded.
+    for fragment in fragments:
+        with _open_file(fragment, _LEAST_BUFFER_BYTES) as file:
+            _check_columns(fragment, file.schema_arrow, needed, known)
+            n_rows += file.metadata.num_rows
+
+    def parts() -> Iterator[Part]:
+        for fragment, stamp in zip(fragments, stamps, strict=True):
+            _check_unchanged(fragment, stamp)
+            yield from _file_parts(fragment, dataset.schema, needed, rows)
+            _check_unchanged(fragment, stamp)
+
+    return Reader(parts, detects_changes=True, n_rows=n_rows)
+
+
+def _parquet_fragments(dataset: Any) -> list[Any] | None:
+    """Return the files, if reading them one by one gives the dataset's rows."""
+    import pyarrow.dataset
+
+    plain = pyarrow.dataset.ParquetFileFormat()
+    if not isinstance(getattr(dataset, "format", None), type(plain)):
+        return None
+    try:
+        fragments = list(dataset.get_fragments())
+    except ValueError:  # It has a filter.
+        return None
+    for fragment in fragments:
+        with _reading(f"the file {fragment.path!r}"):
+            if fragment.num_row_groups != fragment.metadata.num_row_groups:
+                return None
+    return fragments
+
+
+def _file_parts(fragment: Any, schema: Any, needed: list[str], rows: int) -> Iterator[Part]:
+    import pyarrow
+
+    keys, start = _folder_keys(fragment), 0
+    with _open_file(fragment, max(_BUFFER_BYTES // len(needed), _LEAST_BUFFER_BYTES)) as file:
+        stored = [name for name in needed if name in file.schema_arrow.names]
+        for batch in file.iter_batches(rows, columns=stored):
+            columns = {name: batch[name] for name in stored}
+            for name in set(needed).difference(stored):
+                key = pyarrow.scalar(keys[name], schema.field(name).type)
+                columns[name] = pyarrow.repeat(key, len(batch))
+            frame = pyarrow.record_batch({name: columns[name] for name in needed})
+            yield Part(frame, {}, f"the file {fragment.path!r} from its row {start}")
+            start += len(batch)
+
+
+def _scanned_parts(dataset: Any, needed: list[str], rows: int) -> Iterator[Part]:
+    with _reading("the dataset"):
+        # With threads, the scanner reads ahead of a slow consumer without limit.
+        batches = dataset.to_batches(
+            columns=needed,
+            batch_size=rows,
+            batch_readahead=1,
+            fragment_readahead=1,
+            use_threads=False,
+        )
+        for number, batch in enumerate(batches):
+            yield Part(batch, {}, f"batch {number} of the dataset")
+
+
+def _check_columns(fragment: Any, schema: Any, needed: list[str], known: set[str] | None) -> None:
+    """Refuse what PyArrow would let pass: it fills an absent column with nulls, or drops a new one."""
+    present = {*schema.names, *_folder_keys(fragment)}
+    if absent := [name for name in needed if name not in present]:
+        fault = f"lacks the column {absent[0]!r}"
+    elif known is not None and (new := [n for n in column_names(schema) if n not in known]):
+        fault = f"has a column {new[0]!r} that the first file lacks"
+    else:
+        return
+    raise ValueError(
+        f"The file {fragment.path!r} {fault}. Pass scan the columns that all files have."
+    )
+
+
+def _folder_keys(fragment: Any) -> dict[str, Any]:
+    import pyarrow.dataset
+
+    return dict(pyarrow.dataset.get_partition_keys(fragment.partition_expression))
+
+
+def _stamp(fragment: Any) -> Any:
+    info = fragment.filesystem.get_file_info(fragment.path)
+    return info.size, info.mtime_ns
+
+
+def _check_unchanged(fragment: Any, stamp: Any) -> None:
+    if _stamp(fragment) != stamp:
+        raise ValueError(
+            f"The file {fragment.path!r} changed or was removed while it was in use. "
+            "Leave the files alone until the call is done."
+        )
+
+
+@contextmanager
+def _open_file(fragment: Any, buffer_bytes: int) -> Iterator[Any]:
+    from pyarrow.parquet import ParquetFile
+
+    with _reading(f"the file {fragment.path!r}"), fragment.open() as handle:
+        yield ParquetFile(handle, buffer_size=buffer_bytes, pre_buffer=False)
+
+
+@contextmanager
+def _reading(subject: str) -> Iterator[None]:
+    import pyarrow
+
+    try:
+        yield
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(f"Cannot read {subject}. Mend it or leave it out. {error}") from error

@@ -1,0 +1,141 @@
+"""The source for rows that are read in order on this machine, never all at once."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property, partial, reduce
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramian._sources.base import Chunk, Result, Source, run_on_chunk
+from gramian._sources.parts import NO_ROWS, Census, Layout, Part
+from gramian._sources.predictions import Predictions
+from gramian._types import Array
+
+
+class Reader(NamedTuple):
+    """A way to go through a source's parts, and what is known of it."""
+
+    parts: Callable[[], Iterator[Part]]
+    repeatable: bool = True
+    # The reader may refill a part's memory when it is asked for the next one.
+    reuses_memory: bool = False
+    # It sees for itself whether the data change, so passes need no checksum.
+    detects_changes: bool = False
+    n_rows: int | None = None
+    # The user gave something with a shape, and so expects predictions in one array.
+    is_array: bool = False
+
+
+class StreamSource(Source):
+    """Reads the next chunk while another thread computes on this one.
+
+    Reading stays on the caller's thread, since database cursors and the like are bound to it.
+    """
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self.repeatable = reader, reader.repeatable
+        self._census: Census | None = None
+        # The pass that was begun in order to see the columns.
+        self._begun: Iterator[Part] | None = None
+
+    @cached_property
+    def _layout(self) -> Layout:
+        # Not before it is needed, so that a one-shot iterator can be refused untouched.
+        parts = self._reader.parts()
+        for part in parts:
+            if part.count_rows():
+                self._begun = chain(iter([part]), parts)
+                return Layout.of(part)
+        used_up = "" if self.repeatable else " An iterator is used up by one call: make a new one."
+        raise ValueError(NO_ROWS + used_up)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("n_columns", "column_names", "dtype"):
+            return getattr(self._layout, name)
+        if name == "has_target":
+            return "y" in self._layout.beside
+        raise AttributeError(name)
+
+    def reduce(
+        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return reduce(merge, self._results(function, weighty=True))
+
+    def fold(self, function: Callable[[Result, Chunk], Result], state: Result) -> Result:
+        def step(chunk: Chunk) -> None:
+            nonlocal state
+            state = function(state, chunk)
+
+        for _ in self._results(step, weighty=True):
+            pass
+        return state
+
+    def map_chunks(self, function: Callable[[Chunk], Array]) -> Any:
+        predictions = Predictions(partial(self._results, function, weighty=False))
+        if not self._reader.is_array:
+            return predictions
+        parts = iter(predictions)
+        first = next(parts)
+        whole = np.empty((self.count_rows(), *first.shape[1:]), first.dtype)
+        return Predictions(partial(chain, iter([first]), parts)).write(whole)
+
+    def count_samples(self) -> float:
+        if "sample_weight" not in self._layout.beside:
+            return self.count_rows()
+        return self._take_census().count_samples()
+
+    def count_rows(self) -> int:
+        return self._reader.n_rows or self._take_census().rows
+
+    def _take_census(self) -> Census:
+        if self._census is None:
+            self.fold(lambda _state, _chunk: None, None)
+        assert self._census is not None
+        return self._census
+
+    def _results(self, function: Callable[[Chunk], Result], *, weighty: bool) -> Iterator[Result]:
+        """Make one pass. With ``weighty``, leave out the chunks whose weights are all zero."""
+        census, names = Census(), self.column_names
+        checked = weighty and self.repeatable and not self._reader.detects_changes
+
+        def compute(chunk: Chunk) -> list[Result]:
+            nonlocal census
+            seen = Census.of(chunk, checked=checked)
+            census = census.plus(seen)
+            if weighty and not seen.weighty_rows:
+                return []
+            return [run_on_chunk(function, chunk, names)]
+
+        with ThreadPoolExecutor(1, "gramian") as thread:
+            running: Future[list[Result]] | None = None
+            for chunk in self._chunks():
+                done = running.result() if running else []
+                running = thread.submit(compute, chunk)
+                yield from done
+            yield from running.result() if running else []
+        census.require_same(self._census if weighty or not census.rows else None)
+        if weighty or not census.rows:
+            census.require_weight()
+            self._census = census
+
+    def _chunks(self) -> Iterator[Chunk]:
+        layout, first_row = self._layout, 0
+        parts, self._begun = self._begun, None
+        if parts is None:
+            self.require_repeatable("This call, on these rows,")
+            parts = self._reader.parts()
+        for part in parts:
+            end = first_row + part.count_rows()
+            for chunk in layout.chunks(part, first_row):
+                # Only a part's last chunk is still in use when the next part is asked for.
+                is_last = chunk.first_row + len(chunk.rows) == end
+                yield _copy(chunk) if is_last and self._reader.reuses_memory else chunk
+            first_row = end
+
+
+def _copy(chunk: Chunk) -> Chunk:
+    return Chunk._make(
+        np.copy(field) if isinstance(field, np.ndarray) else field for field in chunk
+    )
