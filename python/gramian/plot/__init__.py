@@ -1,0 +1,7 @@
+"""Pictures of fitted models. Each function takes ``ax=`` and returns the matplotlib axes."""
+
+from gramian.plot._curves import convergence, selection, spectrum
+from gramian.plot._mixture import mixture
+from gramian.plot._regions import decision_regions
+
+__all__ = ["convergence", "decision_regions", "mixture", "selection", "spectrum"]

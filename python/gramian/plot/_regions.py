@@ -1,0 +1,100 @@
+"""Where each class wins."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from gramian._checks import check_integer
+from gramian._sources import NO_TARGET
+from gramian._types import Floats
+from gramian.discriminant_analysis._base import Discriminant
+from gramian.mixture import GaussianMixture
+from gramian.plot._canvas import add_legend, axes_or_new, label_axes, matplotlib, palette
+from gramian.plot._rows import pick_columns, predict_unnamed, sample_rows
+
+_MARGIN = 0.08
+_FINEST = 2000
+
+
+def decision_regions(
+    model: Any, X: Any, y: Any = None, *, columns: Any = None, resolution: int = 300, ax: Any = None
+) -> Any:
+    """Colour the plane of two columns by the predicted class, under the rows.
+
+    The discriminants and Gaussian mixtures integrate any other columns out. Other classifiers
+    hold them at their means in ``X``.
+
+    Parameters
+    ----------
+    model : fitted classifier or GaussianMixture
+    X : array-like of shape (n, d)
+        At most 5,000 rows are drawn, and the plane spans those.
+    y : array-like of shape (n,), optional
+        The true classes, which colour the rows. By default the predicted ones do.
+    columns : two positions or names, default=the first two
+    resolution : int, default=300
+        The cells along each side, at most 2,000.
+    ax : matplotlib axes, optional
+
+    Examples
+    --------
+    >>> import gramian as gr
+    >>> from matplotlib.figure import Figure
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = gr.LinearDiscriminantAnalysis().fit(X, y)
+    >>> gr.plot.decision_regions(model, X, y, ax=Figure().subplots()).get_title()
+    'Other columns integrated out'
+    """
+    if check_integer("resolution", resolution, least=2) > _FINEST:
+        raise ValueError(f"resolution must be at most {_FINEST}, not {resolution}.")
+    if isinstance(model, GaussianMixture):
+        if y is not None:
+            raise ValueError("A mixture has components, not classes: omit y.")
+        k, d = model._parameters().means.shape
+        classes, y = np.arange(k), NO_TARGET
+    else:
+        check_is_fitted(model)
+        if not hasattr(model, "classes_"):
+            name = type(model).__name__
+            raise TypeError(f"model must be a classifier or a GaussianMixture, not {name}.")
+        classes, d = np.asarray(model.classes_), model.n_features_in_
+    shown = sample_rows(model, d, X, y)
+    picked, titles = pick_columns(columns, d, shown.names)
+    if len(picked) != 2:
+        raise ValueError("Decision regions need two columns, but there is only one to draw.")
+
+    order = classes.argsort()
+
+    def classify(rows: Floats) -> Any:
+        return order[classes.searchsorted(predict_unnamed(model, rows), sorter=order)]
+
+    integrates = isinstance(model, Discriminant | GaussianMixture)
+    across, up = (_span(shown.rows[:, j], shown.mean[j], resolution) for j in picked)
+    # A line of the plane at a time, so that wide rows need little memory.
+    line = np.tile(np.full(d, np.nan) if integrates else shown.mean, (resolution, 1))
+    line[:, picked[0]], winners = across, []
+    for height in up:
+        line[:, picked[1]] = height
+        winners.append(classify(line))
+    codes = classify(shown.rows) if shown.codes is None else shown.codes
+
+    ax, colours = axes_or_new(ax), palette(len(classes))
+    pale = matplotlib("colors").ListedColormap(0.75 + colours / 4)
+    limits = {"vmin": -0.5, "vmax": len(classes) - 0.5}
+    ax.pcolormesh(across, up, np.array(winners), cmap=pale, rasterized=True, **limits)
+    ax.scatter(*shown.rows[:, picked].T, c=colours[codes], s=16, edgecolors="white", linewidths=0.4)
+    label_axes(ax, *titles)
+    if d > 2:
+        ax.set_title(f"Other columns {'integrated out' if integrates else 'at their means'}")
+    dots = [matplotlib("lines").Line2D([], [], marker="o", ls="", color=tint) for tint in colours]
+    # Finding the best corner would test every cell of the plane.
+    add_legend(ax, dots, list(classes), loc="upper left")
+    return ax
+
+
+def _span(values: Floats, mean: float, count: int) -> Floats:
+    least, most = np.nanmin(values, initial=mean), np.nanmax(values, initial=mean)
+    margin = _MARGIN * (most - least or abs(most) or 1)
+    return np.asarray(np.linspace(least - margin, most + margin, count))

@@ -1,0 +1,66 @@
+"""The rows and columns that a picture shows."""
+
+import warnings
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gramian._estimator import Estimator
+from gramian._gaussian_algebra import column_indices
+from gramian._sources import NO_TARGET, Chunk, as_source
+from gramian._sources.labels import encode_labels, recode
+from gramian._types import Array, Codes, Floats
+from gramian.mixture._survey import Stratum, Survey
+
+MOST_POINTS = 5000
+
+
+class Shown(NamedTuple):
+    """A sample of the rows, each one's place among the classes, and the columns' means."""
+
+    rows: Floats
+    codes: Array | None
+    mean: Floats
+    names: Any
+
+
+def sample_rows(model: Any, n_columns: int, X: Any, y: Any = NO_TARGET) -> Shown:
+    source = as_source(X, y)
+    source.require_repeatable("A plot")
+    if isinstance(model, Estimator):
+        model._check_columns(source, n_columns)
+    elif source.n_columns != n_columns:
+        raise ValueError(f"X has {source.n_columns} columns, but the model takes {n_columns}.")
+    labeller = partial(_class_codes, list(model.classes_)) if source.has_target else None
+    survey = Survey(source, 1, labeller)
+    draw = survey.draw(Stratum(0), MOST_POINTS).pick(slice(MOST_POINTS))
+    names = getattr(model, "feature_names_in_", source.column_names)
+    return Shown(draw.rows, draw.labels, survey.mean, names)
+
+
+def pick_columns(columns: Any, n_columns: int, names: Any) -> tuple[Array, list[str]]:
+    """Return the positions and titles of the chosen columns: by default, the first two."""
+    chosen = list(range(min(n_columns, 2))) if columns is None else columns
+    positions = column_indices(chosen, n_columns, names)
+    if not 1 <= len(positions) <= 2:
+        raise ValueError(f"columns must name one or two columns, not {len(positions)}.")
+    return positions, column_titles(positions, names)
+
+
+def column_titles(positions: Any, names: Any) -> list[str]:
+    return [f"column {j}" if names is None else str(names[j]) for j in positions]
+
+
+def predict_unnamed(model: Any, rows: Array) -> Array:
+    """Predict rows that are in the model's own order of columns."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return np.asarray(model.predict(rows))
+
+
+def _class_codes(classes: list[Any], chunk: Chunk) -> Codes:
+    labels, codes = encode_labels(chunk)
+    if strays := [label for label in labels if label not in classes]:
+        raise ValueError(f"y contains {strays[0]}, which is not one of the model's classes.")
+    return recode(codes, [classes.index(label) for label in labels], list(range(len(classes))))
