@@ -8,13 +8,18 @@ from gramian._config import get_num_threads, set_num_threads, show_config
 from gramian._gramian import __version__
 from gramian._moments import Moments, moments
 from gramian._normal import MultivariateNormal
+from gramian._sources.predictions import Predictions
+from gramian._sources.scan import scan
 
 if TYPE_CHECKING:
+    from gramian import plot
+    from gramian._storage import load, save
     from gramian.decomposition import PCA, TruncatedSVD
     from gramian.discriminant_analysis import (
         LinearDiscriminantAnalysis,
         QuadraticDiscriminantAnalysis,
     )
+    from gramian.linear_model import LinearRegression, LogisticRegression, Ridge, polyfit
     from gramian.mixture import BinomialMixture, GaussianMixture, select_mixture
 
 __all__ = [
@@ -22,14 +27,23 @@ __all__ = [
     "BinomialMixture",
     "GaussianMixture",
     "LinearDiscriminantAnalysis",
+    "LinearRegression",
+    "LogisticRegression",
     "Moments",
     "MultivariateNormal",
+    "Predictions",
     "QuadraticDiscriminantAnalysis",
+    "Ridge",
     "TruncatedSVD",
     "__version__",
     "get_num_threads",
     "linalg",
+    "load",
     "moments",
+    "plot",
+    "polyfit",
+    "save",
+    "scan",
     "select_mixture",
     "set_num_threads",
     "show_config",
@@ -37,8 +51,15 @@ __all__ = [
 
 # Estimators load on first use, because importing scikit-learn is slow.
 _LAZY_MODULES = {
+    "load": "_storage",
+    "save": "_storage",
+    "plot": "plot",
     "PCA": "decomposition",
     "TruncatedSVD": "decomposition",
+    "LinearRegression": "linear_model",
+    "LogisticRegression": "linear_model",
+    "Ridge": "linear_model",
+    "polyfit": "linear_model",
     "BinomialMixture": "mixture",
     "GaussianMixture": "mixture",
     "select_mixture": "mixture",

@@ -24,6 +24,7 @@ from gramian._estimator import Columns, Estimator
 from gramian._sources import NO_TARGET, Chunk, Source, as_source
 from gramian._types import Array, Floats, Output
 from gramian.mixture._arguments import check_weights, read_labels
+from gramian.mixture._checkpoint import Checkpoint
 from gramian.mixture._em import State, collapsed
 from gramian.mixture._family import Labeller, Parameters, Problem
 from gramian.mixture._fitting import Fitting
@@ -113,7 +114,7 @@ class Mixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
                 raise ValueError(f"labels{str(error)[1:]}") from None
             raise
 
-    def _fit(self, source: Source) -> Self:
+    def _fit(self, source: Source, checkpoint: Any = None) -> Self:
         self._check_options()
         source.require_repeatable("Fitting a mixture")
         least = max(self.n_components, 2)
@@ -123,16 +124,21 @@ class Mixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
                 f"{self.n_components} needs at least {least}. Give more rows or fewer components."
             )
         with self._fitting(source):
-            self._run(source, resume=self.warm_start and hasattr(self, "converged_"))
+            resume = self.warm_start and hasattr(self, "converged_")
+            self._run(source, resume=resume, path=checkpoint)
             self._warn_about_fit()
         return self
 
-    def _run(self, source: Source, *, resume: bool) -> None:
+    def _run(self, source: Source, *, resume: bool, path: Any = None) -> None:
         rng, labels = as_generator(self.random_state), self._labeller(source)
         survey, starter = self._prepare(source, labels)
+        problem, checkpoint = Problem(source, starter.family, labels), Checkpoint()
+        warm = self._resume(source) if resume else None
+        if path is not None:
+            checkpoint.open(path, self, problem, rng, warm)
         with closing(Progress(self.verbose > 0, self.verbose_interval)) as progress:
             fitting = Fitting(
-                Problem(source, starter.family, labels),
+                problem,
                 survey,
                 starter,
                 self.init_params,
@@ -140,10 +146,11 @@ class Mixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
                 self.max_iter,
                 self._count_parameters(self.n_components, source.n_columns),
                 progress,
+                checkpoint,
             )
-            if resume:
+            if warm is not None:
                 before = getattr(self, "lower_bound_", -math.inf)
-                state = fitting.finish(State(self._resume(source), lower_bound=before))
+                state = fitting.finish(checkpoint.begin(lambda: State(warm, lower_bound=before)))
             else:
                 state = fitting.best_of(self.n_init, rng)
         self._store(state.parameters, source.dtype)

@@ -111,9 +111,10 @@ class BinomialMixture(Mixture[BinomialParameters]):
         *,
         trials: Any = None,
         labels: Any = None,
+        checkpoint: Any = None,
     ) -> Self:
-        """Fit by EM to counts (n, d). ``labels`` (n,) are the rows' known components, or -1."""
-        return self._fit(self._counts(X, trials, sample_weight, labels))
+        """Fit by EM to counts (n, d). The rest is as in :meth:`GaussianMixture.fit`."""
+        return self._fit(self._counts(X, trials, sample_weight, labels), checkpoint)
 
     def partial_fit(
         self,

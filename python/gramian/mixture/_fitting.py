@@ -7,6 +7,7 @@ from typing import Generic
 import numpy as np
 
 from gramian._sources import Chunk
+from gramian.mixture._checkpoint import Checkpoint
 from gramian.mixture._em import AUTO_THRESHOLD, State, collapsed, iterate
 from gramian.mixture._family import Parameters, Problem, SingularComponentError
 from gramian.mixture._kmeans import Cloud, column_scales, draw_seed
@@ -38,13 +39,14 @@ class Fitting(Generic[Parameters]):
     max_iter: int
     n_parameters: int
     progress: Progress
+    checkpoint: Checkpoint
 
     def best_of(self, runs: int, rng: np.random.Generator) -> State[Parameters]:
         """Return the likeliest of some runs. One that fails matters only if all do."""
         states, errors = [], []
         for _ in range(runs if self.starter.given is None else 1):
             try:
-                states.append(self.finish(State(self._start(rng))))
+                states.append(self.finish(self.checkpoint.begin(lambda: State(self._start(rng)))))
             except SingularComponentError as error:
                 errors.append(error)
         if not states:
@@ -59,7 +61,7 @@ class Fitting(Generic[Parameters]):
         """Go on from ``state`` on all rows."""
         rows = self.problem.source.count_samples()
         threshold = self._threshold(rows) if self._has_many_rows() else AUTO_THRESHOLD
-        report = self.progress.follow(rows, self.max_iter)
+        report = self.checkpoint.saving(self.progress.follow(rows, self.max_iter))
         return iterate(self.problem, state, self.tol, self.max_iter, threshold, report)
 
     def _has_many_rows(self) -> bool:

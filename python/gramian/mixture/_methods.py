@@ -10,7 +10,15 @@ from gramian.mixture._family import Parameters
 class RowMixture(Mixture[Parameters]):
     """scikit-learn's methods, and a few more."""
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        labels: Any = None,
+        checkpoint: Any = None,
+    ) -> Self:
         """Fit by EM from ``n_init`` starts, and keep the best.
 
         Parameters
@@ -22,8 +30,10 @@ class RowMixture(Mixture[Parameters]):
             How many times each row counts.
         labels : array-like of shape (n,), optional
             The component that each row is known to belong to, or -1.
+        checkpoint : str or Path, optional
+            A file to save to after each iteration. The same call goes on from it.
         """
-        return self._fit(self._source(X, labels, sample_weight))
+        return self._fit(self._source(X, labels, sample_weight), checkpoint)
 
     def partial_fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None
