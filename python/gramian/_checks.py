@@ -11,6 +11,8 @@ import numpy as np
 
 from gramian._types import Floats
 
+# Weights that were meant to sum to 1 may round to a little more.
+LEAST_WEIGHT = 1 + 1e-6
 _LONGEST_LIST = 8
 
 
@@ -42,6 +44,8 @@ def check_floats(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
         if np.iscomplexobj(value):
             raise TypeError("it is complex")
         array = np.array(value, dtype=np.float64, order="C")
+        if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+            array[value.mask] = np.nan
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}.") from None
     if array.shape != shape:
@@ -50,6 +54,27 @@ def check_floats(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
         place = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{place} is {array[tuple(place)]}, but must be finite.")
     return array
+
+
+def labels_of(value: Any) -> list[Any]:
+    """Return the index of a pandas Series or the columns of a frame, or else an empty list."""
+    # Asked of the type, because pandas also offers a column as an attribute.
+    for attribute in ("column_names", "columns", "index"):
+        if hasattr(type(value), attribute) and np.iterable(labels := getattr(value, attribute)):
+            return list(labels)
+    return []
+
+
+def check_order(name: str, value: Any, wanted: Iterable[Any] | None) -> None:
+    """Refuse a value that is read by position but has the ``wanted`` labels in another order."""
+    if wanted is None or not (labels := labels_of(value)):
+        return
+    wanted = list(wanted)
+    if labels != wanted and len(labels) == len(wanted) and set(labels) == set(wanted):
+        j = next(j for j, label in enumerate(labels) if label != wanted[j])
+        raise ValueError(
+            f"{name} has {labels[j]!r} at position {j}, where {wanted[j]!r} belongs. Reorder it."
+        )
 
 
 def check_shares(name: str, value: Any, count: int) -> Floats:

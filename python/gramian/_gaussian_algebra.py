@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 
 from gramian import _gramian
+from gramian._checks import check_floats, check_order
 from gramian._types import Array, Floats, Form, Gaussians
 
 
 def column_indices(indices: Any, n_columns: int, names: Any = None) -> Array:
     """Return the distinct columns that positions, names or a mask pick, in the order given."""
-    picked = np.atleast_1d(np.asarray(indices))
+    if isinstance(indices, set | frozenset):
+        raise TypeError("indices is a set, which has no order. Give a list.")
+    picked = np.arange(n_columns)[indices] if isinstance(indices, slice) else np.atleast_1d(indices)
     if picked.ndim != 1 or not picked.size:
         raise ValueError(f"indices must list at least one column, not {indices!r}.")
     if picked.dtype.kind == "b" and len(picked) == n_columns and picked.any():
@@ -28,6 +31,12 @@ def column_indices(indices: Any, n_columns: int, names: Any = None) -> Array:
     if (counts := np.bincount(picked)).max() > 1:
         raise ValueError(f"indices has column {counts.argmax()} twice. List each column once.")
     return picked
+
+
+def given_values(values: Any, given: Array, names: Any) -> Floats:
+    """Return one finite number for each of the ``given`` columns."""
+    check_order("values", values, None if names is None else (names[j] for j in given))
+    return check_floats("values", np.atleast_1d(values), given.shape)
 
 
 def other_columns(given: Array, n_columns: int) -> Array:

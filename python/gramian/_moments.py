@@ -74,6 +74,10 @@ class Moments:
         merged = merge_statistics("full", self._statistics, other._statistics)
         return Moments(merged, np.promote_types(self._dtype, other._dtype), ours or theirs)
 
+    def __radd__(self, other: int) -> "Moments":
+        # The built-in sum starts from 0.
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
     def __repr__(self) -> str:
         return f"Moments(weight={self.weight:g}, columns={len(self.mean)})"
 

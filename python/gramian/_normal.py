@@ -9,9 +9,9 @@ import numpy as np
 from gramian import _gaussian_algebra as algebra
 from gramian import _gramian
 from gramian._affine import map_rows
-from gramian._checks import as_generator, check_choice, check_floats, check_integer
+from gramian._checks import as_generator, check_choice, check_integer, check_order
 from gramian._incomplete import expected_statistics
-from gramian._normal_arguments import as_parameters, as_points, is_plain_point
+from gramian._normal_arguments import as_parameters, as_points, is_plain_point, parameter_names
 from gramian._normal_shape import find_shape
 from gramian._normal_singular import Singular
 from gramian._sources.base import Chunk, MissingCellError, run_on_chunk
@@ -47,7 +47,8 @@ class MultivariateNormal:
 
     def __init__(self, mean: Any, cov: Any, *, allow_singular: bool = False) -> None:
         centre, covariance, dtype = as_parameters(mean, cov)
-        self._set(centre, covariance, allow_singular, float(np.finfo(dtype).eps), dtype.name, None)
+        rounding, names = float(np.finfo(dtype).eps), parameter_names(mean, cov)
+        self._set(centre, covariance, allow_singular, rounding, dtype.name, names)
 
     @classmethod
     def fit(cls, X: Any, sample_weight: Any = None, *, allow_singular: bool = False) -> Self:
@@ -164,7 +165,7 @@ class MultivariateNormal:
         """Return the distribution of the other columns, given the values of these."""
         given = algebra.column_indices(indices, len(self._mean), self._column_names)
         rest = algebra.other_columns(given, len(self._mean))
-        values = check_floats("values", np.atleast_1d(values), given.shape)
+        values = algebra.given_values(values, given, self._column_names)
         if self._shape.is_singular:
             (mean,), loadings = self._singular.condition(given, rest, values[None])
             return self._of_columns(rest, mean, _gram(loadings))
@@ -215,6 +216,8 @@ class MultivariateNormal:
             )[0]
         source, leading = as_points(X, len(self._mean))
         self._check_names(source.column_names)
+        if leading == ():  # One point, perhaps as a Series.
+            check_order("X", X, self._column_names)
         result = source.predict(function)
         return result if leading is None else result.reshape(leading + result.shape[1:])[()]
 
@@ -223,7 +226,7 @@ class MultivariateNormal:
         if ours and names and names != ours:
             j = next(j for j in range(len(ours)) if ours[j] != names[j])
             raise ValueError(
-                f"Column {j} is {names[j]!r}, but was {ours[j]!r} in fit. "
+                f"Column {j} is {names[j]!r}, but should be {ours[j]!r}. "
                 "Give the same columns in the same order."
             )
 

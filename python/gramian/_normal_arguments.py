@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from gramian._checks import check_floats
+from gramian._checks import check_floats, check_order, labels_of
 from gramian._sources import Source, as_source
+from gramian._sources.matrices import keep_masks
 from gramian._statistics import check_statistics_fit
 from gramian._types import Floats
 
@@ -38,6 +39,15 @@ def as_parameters(mean: Any, cov: Any) -> tuple[Floats, Floats, np.dtype[Any]]:
     return centre.reshape(d), spread / 2 + spread.T / 2, dtype
 
 
+def parameter_names(mean: Any, cov: Any) -> tuple[str, ...] | None:
+    """Return the column names of pandas parameters, such as ``frame.mean()`` has."""
+    for labels in (labels_of(mean), labels_of(cov)):
+        if any(isinstance(label, str) for label in labels):
+            check_order("cov", cov, labels)
+            return tuple(map(str, labels))
+    return None
+
+
 def as_points(
     X: Any, d: int | None, sample_weight: Any = None
 ) -> tuple[Source, tuple[int, ...] | None]:
@@ -48,7 +58,7 @@ def as_points(
     leading = None
     if isinstance(X, list | tuple) or np.isscalar(X) or getattr(X, "ndim", 2) != 2 or _is_series(X):
         try:
-            points = np.asanyarray(X)
+            points = np.asanyarray(keep_masks(X))
         except ValueError:
             return as_source(X), None  # Which names the ragged row.
         if points.dtype.kind == "U":

@@ -60,3 +60,8 @@ def test_errors():
         gr.moments(frame) + gr.moments(frame[["b", "a"]])
     with pytest.raises(TypeError):
         gr.moments(frame) + 1
+
+
+def test_the_built_in_sum_merges(rng):
+    X = rng.normal(size=(30, 2))
+    assert_allclose(sum(map(gr.moments, np.split(X, 3))).cov(1), np.cov(X.T))

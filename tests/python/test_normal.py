@@ -158,7 +158,7 @@ def test_air_quality(reference_data):
 def test_columns_are_checked(rng):
     frame = pd.DataFrame(rng.normal(size=(20, 3)), columns=list("abc"))
     normal = MultivariateNormal.fit(frame)
-    with pytest.raises(ValueError, match="Column 0 is 'c', but was 'a'"):
+    with pytest.raises(ValueError, match="Column 0 is 'c', but should be 'a'"):
         normal.condition("b", 1).logpdf(frame[["c", "a"]])
     with pytest.raises(ValueError, match="2 coordinates, but the distribution has 3"):
         normal.logpdf([1, 2])
@@ -184,3 +184,33 @@ def test_columns_are_checked(rng):
 def test_bad_parameters(mean, cov, message):
     with pytest.raises(ValueError, match=message):
         MultivariateNormal(mean, cov, allow_singular=True)
+
+
+def test_names_of_parameters_and_of_one_point_are_checked(rng):
+    frame = pd.DataFrame(rng.normal(size=(20, 3)), columns=list("abc"))
+    normal, shuffled = MultivariateNormal(frame.mean(), frame.cov()), frame[list("acb")]
+    expected = multivariate_normal(frame.mean(), frame.cov()).logpdf(frame.iloc[0])
+    assert normal.logpdf(frame.iloc[0]) == pytest.approx(expected)
+    assert_allclose(normal.marginal(["c"]).mean, frame.c.mean())
+    for call in (
+        lambda: normal.logpdf(shuffled),
+        lambda: normal.logpdf(shuffled.iloc[0]),
+        lambda: normal.condition(["b", "c"], shuffled.iloc[0, 1:]),
+        lambda: MultivariateNormal(frame.mean(), shuffled.cov()),
+    ):
+        with pytest.raises(ValueError, match=r"'c'.*'b'"):
+            call()
+
+
+def test_indices_may_be_a_slice_but_not_a_set():
+    normal = MultivariateNormal([1, 2, 3], 1)
+    assert normal.marginal(slice(1, None)).mean.tolist() == [2, 3]
+    with pytest.raises(TypeError, match="no order"):
+        normal.condition({1, 0}, [0, 5])
+
+
+def test_masks_are_not_lost():
+    rows = np.ma.masked_equal([[0.0, 99.0], [99.0, 1.0]], 99)
+    assert_allclose(MultivariateNormal([0, 0], 1).logpdf(list(rows)), norm.logpdf([0, 1]))
+    with pytest.raises(ValueError, match=r"mean\[1\] is nan"):
+        MultivariateNormal(rows[0], 1)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from gramian._checks import check_order
 from gramian._sources.base import Chunk, Result, Source, run_on_chunk
 from gramian._sources.columns import as_groups, as_real_target, as_target, as_trials, as_weights
-from gramian._sources.matrices import as_matrix
+from gramian._sources.matrices import as_matrix, is_frame
 from gramian._types import Array
 
 # Few enough that a chunk's codes and weights stay within a few megabytes.
@@ -43,6 +44,8 @@ class ArraySource(Source):
         self._weight = None
         if sample_weight is not None:
             self._weight = as_weights(sample_weight, self._n_rows, may_be_zero=is_part)
+        if is_frame(trials):
+            check_order("trials", trials, self.column_names)
         self._trials = None if trials is None else as_trials(trials, matrix.shape)
         self._groups = () if groups is None else as_groups(groups, self._n_rows)
 

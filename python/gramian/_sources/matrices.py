@@ -34,6 +34,14 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
+def keep_masks(rows: Any) -> Any:
+    """Join a list of masked rows into one array, since ``np.asarray`` would drop their masks."""
+    masked = sys.modules.get("numpy.ma")
+    if masked and isinstance(rows, list | tuple) and masked.MaskedArray in set(map(type, rows)):
+        return masked.stack(rows)
+    return rows
+
+
 class Matrix(ABC):
     """A non-empty table of real numbers."""
 
@@ -94,7 +102,7 @@ class Matrix(ABC):
 class _Dense(Matrix):
     def __init__(self, X: Any) -> None:
         try:
-            array = np.asarray(X)
+            array = np.asarray(X := keep_masks(X))
         except ValueError as error:
             raise ValueError(f"X must have rows of equal length{_find_ragged(X)}.") from error
         if array.ndim == 0 and array.dtype.kind == "O":
@@ -170,8 +178,10 @@ class _Arrow(Matrix):
     def read(self, span: slice) -> Array:
         part = self._data[span]
         block = np.empty(part.shape, self.dtype, order="F")
+        floats = sys.modules["pyarrow"].from_numpy_dtype(self.dtype)
         for j, column in enumerate(part.columns):
-            block[:, j] = column.cast(self.dtype.name, safe=False).to_numpy(zero_copy_only=False)
+            values = column if column.type == floats else column.cast(floats, safe=False)
+            block[:, j] = values.to_numpy(zero_copy_only=False)
         return block
 
 

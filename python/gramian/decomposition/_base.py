@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gramian import _gramian
 from gramian._affine import map_rows
@@ -47,7 +48,7 @@ class Decomposition(Transformer, Incremental[Summary]):
     tol: float
 
     @abstractmethod
-    def _search(self, n_rows: int, n_columns: int) -> Search | None:
+    def _search(self, n_rows: int, n_columns: int, is_sparse: bool) -> Search | None:
         """Describe the range finder that the options allow for a whole ``n_components``."""
 
     @abstractmethod
@@ -71,7 +72,7 @@ class Decomposition(Transformer, Incremental[Summary]):
         self._check_options()
         source = as_source(X, sample_weight=sample_weight)
         with self._fitting(source):
-            summary, spectrum = self._decompose(source)
+            summary, spectrum = self._decompose(source, issparse(X))
             self._store(spectrum, source.dtype)
             self._keep(summary, Columns.of(source))
         return self
@@ -128,11 +129,12 @@ class Decomposition(Transformer, Incremental[Summary]):
                 f"{''.join(f', or {other!r}' for other in also)}, not {wanted!r}."
             )
 
-    def _decompose(self, source: Source) -> tuple[Summary | str, Spectrum]:
+    def _decompose(self, source: Source, is_sparse: bool) -> tuple[Summary | str, Spectrum]:
         """Take the quickest route that the options allow and that is accurate for these rows."""
         if (d := source.n_columns) > NARROW and source.repeatable:
             n = source.count_rows()
-            search = self._search(n, d) if isinstance(self.n_components, Integral) else None
+            is_count = isinstance(self.n_components, Integral)
+            search = self._search(n, d, is_sparse) if is_count else None
             if search and search.beats_exact(n, d):
                 random = as_generator(self.random_state)
                 return _RANDOMIZED, leading_spectrum(source, search, self._centred, random)

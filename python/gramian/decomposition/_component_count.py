@@ -7,13 +7,17 @@ import numpy as np
 from gramian._types import Floats
 from gramian.decomposition._spectrum import EPSILON
 
+_TIE = 16 * EPSILON
+
 
 def count_for_energy(values: Floats, energy: float) -> int:
     """Return the fewest singular values whose squares hold more than this share of the sum."""
     held = np.square(values).cumsum()
     if not len(held):
         return 1
-    return min(int(held.searchsorted(energy * held[-1], side="right")) + 1, len(held))
+    # A share that was summed from explained_variance_ratio_ is a tie, however it rounded.
+    wanted = energy * held[-1] * (1 + _TIE)
+    return min(int(held.searchsorted(wanted, side="right")) + 1, len(held))
 
 
 def likeliest_count(values: Floats, d: int, n: float) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gramian._checks import check_choice, check_integer
+from gramian._checks import LEAST_WEIGHT, check_choice, check_integer
 from gramian._incremental import TooFewRowsError
 from gramian._sources import Chunk, as_source
 from gramian._sources.base import mask_weightless
@@ -20,8 +20,6 @@ from gramian.decomposition._range_finder import Search
 from gramian.decomposition._spectrum import Spectrum
 
 _SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
-# Weights that were meant to sum to 1 may round to a little more.
-_LEAST_WEIGHT = 1 + 1e-6
 
 
 class PCA(Decomposition):
@@ -39,7 +37,7 @@ class PCA(Decomposition):
     svd_solver : {"auto", "full", "covariance_eigh", "arpack", "randomized"}, default="auto"
         "full" and "covariance_eigh" give the exact answer. So do the others, unless a randomized
         range finder is quicker, as for a few components of a large matrix. "arpack" then iterates
-        to ``tol``.
+        to ``tol``, and so does "auto" on a sparse matrix.
     tol : float, default=0
         The relative residual at which "arpack" stops. It counts as 1e-9 if it is less.
     iterated_power : int or "auto", default="auto"
@@ -133,10 +131,10 @@ class PCA(Decomposition):
         if not (isinstance(self.iterated_power, str) and self.iterated_power == "auto"):
             check_integer('iterated_power, if not "auto",', self.iterated_power, least=0)
 
-    def _search(self, n_rows: int, n_columns: int) -> Search | None:
+    def _search(self, n_rows: int, n_columns: int, is_sparse: bool) -> Search | None:
         # On these shapes scikit-learn's default is exact, so ours must be.
         modest = max(n_rows, n_columns) <= 500 or 10 * n_columns <= min(n_rows, 10_000)
-        if self.svd_solver == "arpack":
+        if self.svd_solver == "arpack" or (self.svd_solver == "auto" and is_sparse and not modest):
             return self._search_in(None)
         if self.svd_solver != "randomized" and (self.svd_solver != "auto" or modest):
             return None
@@ -158,7 +156,7 @@ class PCA(Decomposition):
 
     def _store(self, spectrum: Spectrum, dtype: np.dtype[Any]) -> None:
         weight = spectrum.weight
-        if weight <= _LEAST_WEIGHT:
+        if weight <= LEAST_WEIGHT:
             raise TooFewRowsError(
                 "X has only 1 sample, or a total weight of 1 or less, which leaves no variance to "
                 "estimate. Add rows, or scale the weights up to counts."

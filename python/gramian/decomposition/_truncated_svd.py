@@ -77,7 +77,7 @@ class TruncatedSVD(Decomposition):
         check_choice("algorithm", self.algorithm, ("randomized", "arpack"))
         check_integer("n_iter", self.n_iter, least=0)
 
-    def _search(self, n_rows: int, n_columns: int) -> Search:
+    def _search(self, n_rows: int, n_columns: int, is_sparse: bool) -> Search:
         return self._search_in(None if self.algorithm == "arpack" else int(self.n_iter) + 1)
 
     def _store(self, spectrum: Spectrum, dtype: np.dtype[Any]) -> None:

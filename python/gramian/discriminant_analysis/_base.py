@@ -14,6 +14,7 @@ from gramian._checks import (
     check_choice,
     check_integer,
     check_number,
+    check_order,
     check_shares,
     listing,
     warn,
@@ -176,6 +177,7 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
         _check_labels(classes)
         self._check_classes(classes)
         shares, means, covariances = _gramian.gaussian_estimate(classes.form, classes.moments)
+        check_order("priors", self.priors, classes.labels.tolist())
         priors = shares if self.priors is None else self._given_priors(len(shares))
         covariances = self._regularise(covariances, classes, source)
         if classes.form != self._form:

@@ -197,7 +197,7 @@ class GaussianMixture(RowMixture[GaussianParameters]):
         kind, weights, means, covariances, _ = self._parameters()
         given = self._pick_columns(indices, means.shape[1])
         rest = algebra.other_columns(given, means.shape[1])
-        values = check_floats("values", np.atleast_1d(values), given.shape)
+        values = algebra.given_values(values, given, getattr(self, "feature_names_in_", None))
         means, covariances, scores = algebra.condition(
             FORMS[kind], means, covariances, given, values
         )

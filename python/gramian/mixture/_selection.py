@@ -1,6 +1,7 @@
 """Choosing the number of components and the covariance type."""
 
 import math
+import operator
 import warnings
 from dataclasses import dataclass
 from itertools import product
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian._checks import check_choice, check_integer, warn
+from gramian._checks import LEAST_WEIGHT, check_choice, check_integer, warn
+from gramian._sources import Chunk
 from gramian._types import Array
 from gramian.mixture._family import SingularComponentError
 from gramian.mixture._gaussian_family import FORMS
@@ -73,6 +75,11 @@ def select_mixture(
     candidates = _candidates(n_components, covariance_types)
     source = GaussianMixture()._source(X, None, sample_weight)
     source.require_repeatable("select_mixture")
+    if source.reduce(_total_weight, operator.add) <= LEAST_WEIGHT:
+        raise ValueError(
+            "X has only 1 sample, or a total weight of 1 or less, and the criteria count rows by "
+            "weight. Add rows, or scale the weights up to counts."
+        )
     rows, best, lowest = [], None, math.inf
     for kind, k in candidates:
         model = GaussianMixture(k, covariance_type=kind, **options)
@@ -102,6 +109,10 @@ def select_mixture(
     if not best.converged_:
         warn("The best mixture did not converge. Raise max_iter.", ConvergenceWarning)
     return Selection(best, {name: np.array([row[name] for row in rows]) for name in row}, criterion)
+
+
+def _total_weight(chunk: Chunk) -> float:
+    return len(chunk.rows) if chunk.weight is None else float(chunk.weight.sum())
 
 
 def _candidates(n_components: Any, covariance_types: Any) -> list[tuple[str, int]]:

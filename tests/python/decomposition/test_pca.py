@@ -144,3 +144,9 @@ def test_bad_options(options, message):
 def test_weights_that_sum_to_one_are_refused():
     with pytest.raises(ValueError, match="scale the weights up"):
         PCA().fit(load_iris().data, sample_weight=1 / 150)
+
+
+def test_a_share_that_is_met_exactly_takes_one_more_component(rng):
+    X = rng.normal(size=(50, 12))
+    shares = PCA().fit(X).explained_variance_ratio_.cumsum()[:-1]
+    assert [PCA(share).fit(X).n_components_ for share in shares] == list(range(2, 13))

@@ -131,3 +131,11 @@ def test_bad_weights(make, blobs):
         make().fit(X, y, sample_weight=y == 2)
     with pytest.raises(ValueError, match="not a whole number at row 0"):
         make(covariance_estimator=OAS()).fit(X, y, sample_weight=1.5)
+
+
+def test_priors_labelled_in_another_order_are_refused(make, rng):
+    X, y = rng.normal(size=(30, 2)), pd.Series(["a"] * 10 + ["b"] * 20)
+    shares = y.value_counts(normalize=True)
+    with pytest.raises(ValueError, match="priors has 'b' at position 0, where 'a' belongs"):
+        make(priors=shares).fit(X, y)
+    assert_allclose(make(priors=shares.sort_index()).fit(X, y).priors_, [1 / 3, 2 / 3])

@@ -186,3 +186,10 @@ def test_scikit_learn_checks(estimator, check):
         if "not a whole number" not in f"{error} {error.__cause__}":
             raise
         pytest.skip("the check feeds it fractions")
+
+
+def test_trials_with_the_columns_in_another_order_are_refused():
+    X, trials = pd.DataFrame({"a": [1, 2], "b": [0, 3]}), pd.DataFrame({"b": [5, 5], "a": [3, 3]})
+    with pytest.raises(ValueError, match="trials has 'b' at position 0"):
+        gr.BinomialMixture().fit(X, trials=trials)
+    assert_allclose(gr.BinomialMixture().fit(X, trials=trials[["a", "b"]]).probs_, [[0.5, 0.3]])

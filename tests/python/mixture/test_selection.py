@@ -45,6 +45,7 @@ def test_old_faithful(reference_data):
         ({"n_components": []}, "at least one choice"),
         ({"n_components": [1, 0]}, "Each of n_components"),
         ({"covariance_types": ["round"]}, "Each of covariance_types"),
+        ({"sample_weight": np.full(300, 1 / 300)}, "scale the weights up to counts"),
         ({"tol": -1}, "tol must be"),
     ],
 )

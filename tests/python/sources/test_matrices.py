@@ -91,6 +91,7 @@ NULLED = dict(zip(NAMES, with_cell(None).T.tolist(), strict=True))
         with_cell(None).tolist(),
         with_cell(pd.NA),
         np.ma.masked_equal(with_cell(99, int), 99),
+        list(np.ma.masked_equal(with_cell(99, int), 99)),
         sparse.csr_array(with_cell(np.nan, float)),
         pd.DataFrame(NULLED, dtype="Int64"),
         pl.DataFrame(NULLED),
