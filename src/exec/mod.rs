@@ -50,8 +50,8 @@ pub(crate) fn reduce<R: Send>(
     map: &(dyn Fn(usize) -> R + Sync),
     merge: &(dyn Fn(R, R) -> R + Sync),
 ) -> R {
+    checkpoint();
     if indices.len() <= 1 {
-        checkpoint();
         return map(indices.start);
     }
     let middle = indices.start + indices.len() / 2;
@@ -71,8 +71,8 @@ pub(crate) fn try_for_each<I: Send, E: Send>(
         mut items: Vec<I>,
         work: &(dyn Fn(I) -> Result<(), E> + Sync),
     ) -> Result<(), E> {
+        checkpoint();
         if items.len() <= 1 {
-            checkpoint();
             return items.pop().map_or(Ok(()), work);
         }
         let later = items.split_off(items.len() / 2);

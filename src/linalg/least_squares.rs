@@ -31,7 +31,8 @@ struct Judged {
 }
 
 fn judge<T: Real>(a: MatRef<T>, cutoff: Cutoff, vectors: Vectors) -> Result<Judged> {
-    let ((m, n), mut lengths) = (a.shape(), vec![1.0; a.cols()]);
+    let ((m, n), mut lengths) = (a.shape(), crate::memory::zeros(&[a.cols()])?);
+    lengths.fill(1.0);
     check::finite("a", a)?;
     let (svd, tolerance) = with_widened(a, |a| match cutoff {
         Cutoff::Relative(share) => Ok((Svd::new(a, vectors)?, share)),

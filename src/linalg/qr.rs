@@ -69,6 +69,7 @@ impl PivotedQr {
     pub fn new(a: MatRef<f64>, scale: f64) -> Result<Self> {
         let ((m, n), kernels) = (a.shape(), f64::kernels());
         let mut packed = owned(a)?;
+        crate::memory::ensure_room::<[f64; 4]>(&[m + n])?;
         let mut sizes = vec![0.0f64; m];
         for column in packed.as_mut_slice().chunks_exact_mut(m.max(1)) {
             kernels.scale(column, scale);

@@ -181,7 +181,8 @@ impl<'a> Binomials<'a> {
         let mut columns = features.view_mut();
         for col in 0..d {
             let (successes, failures) = columns.two_cols_mut(col, d + col);
-            (successes.fill(0.0), failures.fill(0.0));
+            successes.fill(0.0);
+            failures.fill(0.0);
             for (place, (row, &count)) in range.clone().zip(tile.col(col)).enumerate() {
                 if count.is_nan() || self.rows.weight_of(row) == 0.0 {
                     continue;

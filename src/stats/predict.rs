@@ -214,6 +214,9 @@ pub(super) fn predict(
     predictions: Predictions,
 ) -> Result<()> {
     rows.require_columns(model.filler().len())?;
+    // The total of one score is that score.
+    let output =
+        if output == Output::LogTotal && model.scores() == 1 { Output::Score } else { output };
     let width = output.width(model.scores());
     require!(predictions.len() == rows.len() * width, "the predictions need {width} numbers a row");
     require!(

@@ -1,1 +1,17 @@
+//! The library against formulas and nalgebra, at every SIMD level that this machine has.
 
+mod blas;
+mod exec;
+mod linalg {
+    mod cholesky;
+    mod lu;
+    mod schur;
+    mod stack;
+    mod svd;
+}
+mod stats {
+    mod gaussian;
+    mod moments;
+    mod regression;
+}
+mod support;

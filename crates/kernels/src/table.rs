@@ -95,9 +95,10 @@ kernels! {
     /// Adds the lower triangle of `zᵀ diag(weights) z` in doubled precision, for rows of whole vectors.
     fn doubled_gram(sum: [MatMut<T>; 2], z: [MatRef<T>; 2], weights: &[T]) = dense::doubled::doubled_gram;
 
-    /// Orthonormalises, by rotations, the first `m` entries of the rows of matrices that are one in each
-    /// lane, and writes the lengths in falling order. Flags those that did not settle, or are too graded.
-    fn lanes_svd(z: &mut [T], m: usize, values: &mut [T]) -> Flags = lanes::svd;
+    /// Decomposes tall matrices `a`, which it spoils. Each row of `z` gets a left vector, followed by
+    /// the right one if there is room. `scratch` is square. Flags the matrices that did not settle,
+    /// or are too graded.
+    fn lanes_svd(a: &mut [T], z: &mut [T], values: &mut [T], scratch: &mut [T]) -> Flags = lanes::svd;
     /// Replaces symmetric matrices, one in each lane and stored by rows, with their lower Cholesky
     /// factors. Flags those that are not symmetric, finite and positive definite.
     fn lanes_cholesky(a: &mut [T], n: usize) -> Flags = lanes::cholesky;

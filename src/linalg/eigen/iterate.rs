@@ -49,13 +49,12 @@ pub(super) fn diagonalise(
     mut vectors: MatMut<f64>,
 ) -> Result<()> {
     let (n, mut backlog) = (diagonal.len(), Backlog::default());
+    // A sweep leaves noise of this size everywhere, so a finer test might never be met.
+    let negligible =
+        f64::EPSILON * f64::kernels().largest(diagonal).max(f64::kernels().largest(beside));
     for top in 0..n {
         for sweep in 0.. {
-            let is_negligible = |i: &usize| {
-                beside[*i].abs()
-                    <= 0.5 * f64::EPSILON * (diagonal[*i].abs() + diagonal[i + 1].abs()).max(1e-2)
-            };
-            let bottom = (top..n - 1).find(is_negligible).unwrap_or(n - 1);
+            let bottom = (top..n - 1).find(|&i| beside[i].abs() <= negligible).unwrap_or(n - 1);
             if bottom == top {
                 break;
             }

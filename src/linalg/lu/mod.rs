@@ -20,7 +20,7 @@ use nalgebra::DMatrix;
 use super::matrix::{identity, owned, require_rows, swap_rows, view, view_mut, zeros};
 use super::{Determinant, Side, Solution, check};
 use crate::blas::{self, Update};
-use crate::{Doubt, MatMut, MatRef, Real, Result};
+use crate::{Doubt, MatMut, MatRef, Real, Result, Stack, memory};
 use factors::{Factors, Scaling};
 
 /// Columns whose sizes are within this factor are alike.
@@ -50,6 +50,17 @@ impl<T: Real> Lu<T> {
             original = Some(owned(a)?);
         }
         Ok(Lu { factors, original, careful: OnceLock::new() })
+    }
+
+    /// Factors every matrix of a stack.
+    pub fn of_each(a: Stack<T>) -> Result<Vec<Self>> {
+        let n = a.shape().0;
+        // Each matrix has small allocations of its own, which could only abort.
+        memory::ensure_room::<u8>(&[
+            a.count(),
+            2 * size_of::<Self>() + 128 + (n + 4) * n * size_of::<T>(),
+        ])?;
+        super::stack::map(a, (n as f64).powi(3), Lu::new)
     }
 
     /// `L`, less its unit diagonal, and `U`.

@@ -5,21 +5,30 @@ use gramian_kernels::Pivoting;
 use super::factor_in_place;
 use crate::linalg::check;
 use crate::linalg::matrix::require_square;
-use crate::{Doubt, Error, MatMut, MatRef, Real, Result};
+use crate::{Doubt, Error, MatMut, Real, Result, exec};
 
 /// Overwrites a matrix of contiguous rows with `L` and `U`, less their unit diagonals, and `D`.
 /// A small pivot makes the factors large, and their product inaccurate: that is a doubt.
 pub fn ldu_in_place<T: Real>(mut a: MatMut<T>) -> Result<Option<Doubt>> {
     let n = require_square(a.shape())?;
     check::finite("a", a.view())?;
-    let size = |line: MatRef<T>| check::largest(line).widen().sqrt();
-    let sizes: Vec<f64> = (0..n)
-        .map(|i| size(a.view().row_range(i..i + 1)) * size(a.view().col_range(i..i + 1)))
-        .collect();
+    let mut sizes = vec![0.0f64; n];
+    for row in 0..n {
+        sizes
+            .iter_mut()
+            .zip(a.view().row(row))
+            .for_each(|(size, entry)| *size = size.max(entry.abs().widen()));
+    }
+    (0..n).for_each(|i| {
+        sizes[i] = sizes[i].sqrt() * T::kernels().largest(a.view().row(i)).widen().sqrt()
+    });
     factor_in_place(a.lend(), Pivoting::None);
 
     let (epsilon, mut growth) = (T::epsilon().widen(), 0.0f64);
     for pivot in 0..n {
+        if pivot % 64 == 63 {
+            exec::checkpoint();
+        }
         let subtracted: f64 =
             (0..pivot).map(|step| (a[(pivot, step)] * a[(step, pivot)]).abs().widen()).sum();
         if a[(pivot, pivot)].abs().widen() <= epsilon * subtracted

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use gramian_kernels::{Lookahead, Panels};
 use nalgebra::DMatrix;
 
 use super::blocks::Blocks;
@@ -64,14 +65,17 @@ fn add_dense<T: Real>(
 ) -> Result<()> {
     let (p, size) = (c.cols(), blocks.size);
     let run = (RUN_ROWS / size).clamp(1, range.len());
-    let mut scratch = zeros(p, run * size)?;
+    let (mut scratch, mut panels) = (zeros(p, run * size)?, Panels::default());
     for range in pieces(range, run) {
         let rows = range.start * size..range.end * size;
         let mut applied = view_mut(&mut scratch).t().row_range(0..rows.len());
         blas::copy(applied.lend(), c.row_range(rows.clone()));
         blocks.apply(range, applied.lend(), Side::Plain);
         if blocks.is_positive_definite {
-            blas::multiply_lower(sum.lend(), applied.view().t(), applied.view(), Update::Add);
+            for rows in pieces(0..rows.len(), RUN_ROWS) {
+                T::kernels().pack(&mut panels, applied.view().row_range(rows).t());
+                blas::add_gram(sum.lend(), &panels, &mut Lookahead::default());
+            }
         } else {
             blas::multiply(sum.lend(), b.row_range(rows).t(), applied.view(), Update::Add);
         }

@@ -75,7 +75,8 @@ impl<'a, T: Real> System<'a, T> {
 ///     d: Stack::row_major(&[4.0, 16.0], 2, 1, 1),
 /// })?;
 /// assert_eq!(schur.matrix(), &dmatrix![2.0]);
-/// assert_eq!(schur.solve(&dvector![10.0, 6.0, 20.0])?.x, dmatrix![1.0; 1.0; 1.0]);
+/// let solution = schur.solve(&dvector![10.0, 6.0, 20.0])?;
+/// assert!((solution.x - dmatrix![1.0; 1.0; 1.0]).norm() < 1e-15);
 /// # Ok::<(), gramian::Error>(())
 /// ```
 pub struct SchurComplement<'a, T: Real> {

@@ -173,7 +173,17 @@ fn solve_lanes<T: Real>(
         probe.iter_mut().zip(&*scales).for_each(|(entry, &scale)| *entry *= scale);
     }
     let suspicious = T::of(if T::DOUBLE { 1e9 } else { 3e3 });
-    flags | kernels.lanes_exceeding(probe, suspicious) | kernels.lanes_exceeding(x, T::infinity())
+    // The probe misses a null vector that is orthogonal to it, which a small pivot then shows.
+    for (row, growths) in scales.chunks_exact_mut(lanes).enumerate() {
+        let pairs = growths.iter_mut().zip(&a[row * (n + 1) * lanes..]);
+        match structure {
+            Structure::General => pairs.for_each(|(growth, pivot)| *growth = pivot.recip()),
+            Structure::PositiveDefinite => {
+                pairs.for_each(|(root, &pivot)| *root = (*root / pivot).powi(2))
+            }
+        }
+    }
+    flags | kernels.lanes_exceeding(scratch, suspicious) | kernels.lanes_exceeding(x, T::infinity())
 }
 
 /// Writes the solutions of `a x = b`, reading only the lower triangles of `a`, or only the upper.

@@ -46,24 +46,12 @@ pub fn svd<T: Real>(a: Stack<T>, vectors: Vectors, results: [&mut [T]; 3]) -> Re
     let in_lanes = |group: Range<usize>, buffer: &mut [f64], shares: &mut [[&mut [T]; 3]]| {
         let (z, rest) = buffer.split_at_mut(n * height * lanes);
         let (values, rest) = rest.split_at_mut(n * lanes);
-        let (by_lane, completed) = rest.split_at_mut(n * height * lanes);
+        let (by_lane, rest) = rest.split_at_mut(n * height * lanes);
+        let (matrices, rest) = rest.split_at_mut(m * n * lanes);
+        let (square, completed) = rest.split_at_mut(n * n * lanes);
         let mut by_lane = MatMut::row_major(by_lane, lanes, n * height);
-        for lane in 0..lanes {
-            let matrix = tall.get((group.start + lane).min(group.end - 1));
-            for (col, column) in by_lane.row_mut(lane).chunks_exact_mut(height).enumerate() {
-                let (entries, rotations) = column.split_at_mut(m);
-                entries
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(row, entry)| *entry = matrix[(row, col)].widen());
-                rotations
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(row, entry)| *entry = f64::from(row == col));
-            }
-        }
-        kernels.copy(MatMut::col_major(z, lanes, n * height), by_lane.view());
-        let mut flags = kernels.lanes_svd(z, m, values);
+        load_widened(matrices, tall.range(group));
+        let mut flags = kernels.lanes_svd(matrices, z, values, square);
         kernels.copy(by_lane.lend(), crate::MatRef::col_major(z, lanes, n * height));
         for (lane, [u, singular, v]) in shares.iter_mut().enumerate() {
             singular
@@ -84,9 +72,26 @@ pub fn svd<T: Real>(a: Stack<T>, vectors: Vectors, results: [&mut [T]; 3]) -> Re
         }
         flags
     };
-    let scratch = n * (2 * height + 1) + (m * m).div_ceil(lanes);
+    let scratch = n * (2 * height + 1 + m + n) + (m * m).div_ceil(lanes);
     across_lanes(a.count(), spectral_cost(a.shape()), scratch, &mut shares, in_lanes, careful)
         .map(drop)
+}
+
+/// Puts one matrix in each `f64` lane, and the last in the spare ones too.
+fn load_widened<T: Real>(buffer: &mut [f64], stack: Stack<T>) {
+    let (kernels, (rows, cols)) = (f64::kernels(), stack.shape());
+    let mut spread = MatMut::col_major(buffer, kernels.lanes(), rows * cols);
+    if let Some(flattened) =
+        stack.flattened().and_then(T::as_double).filter(|flat| flat.rows() == kernels.lanes())
+    {
+        return kernels.copy(spread, flattened);
+    }
+    for lane in 0..kernels.lanes() {
+        let matrix = stack.get(lane.min(stack.count() - 1));
+        for row in 0..rows {
+            (0..cols).for_each(|col| spread[(lane, row * cols + col)] = matrix[(row, col)].widen());
+        }
+    }
 }
 
 /// Whether [`svd`] puts these matrices one to a lane. Set by the stacked benchmarks.

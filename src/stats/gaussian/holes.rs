@@ -162,7 +162,9 @@ impl Holes {
             }
         }
         found.sort_unstable();
-        (rows.clear(), patterns.clear(), cells.clear());
+        rows.clear();
+        patterns.clear();
+        cells.clear();
         for group in
             found.chunk_by(|first, second| columns[first.2..first.3] == columns[second.2..second.3])
         {

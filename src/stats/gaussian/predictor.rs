@@ -18,6 +18,8 @@ pub(super) struct Predictor<'a> {
     far: Option<Linear<f64>>,
     /// For rows with missing cells.
     incomplete: Option<(Conditioner<'a>, Vec<Whitener<f64>>)>,
+    /// The score below which such a row is far in the same sense.
+    far_incomplete: f64,
     centre: Vec<f64>,
     count: usize,
     row_cost: f64,
@@ -34,15 +36,67 @@ impl<'a> Predictor<'a> {
         let far = (is_spread && !needs_density).then(|| Linear::new(gaussians, false));
         let conditioner = allows_missing.then(|| Conditioner::new(*gaussians)).transpose()?;
         let incomplete = conditioner.map(|conditioner| (conditioner, whiteners(gaussians)));
+        let is_affine = allows_missing && gaussians.form == Form::Tied && !needs_density;
+        let far_incomplete = if is_affine {
+            -1e4 * Linear::<f64>::new(gaussians, false).reach.max(1.0)
+        } else {
+            f64::NEG_INFINITY
+        };
         let row_cost = row_cost(gaussians) * if allows_missing { 4.0 } else { 1.0 };
         Ok(Predictor {
             scorer,
             far,
             incomplete,
+            far_incomplete,
             centre: gaussians.centre(),
             count: gaussians.count(),
             row_cost,
         })
+    }
+}
+
+impl Predictor<'_> {
+    /// Differences between tied scores are affine in the observed cells. So those of a far row follow
+    /// from the centre's and from those of a point on the way there, where they are exact.
+    fn extrapolate(
+        &self,
+        conditioner: &Conditioner,
+        whiteners: &[Whitener<f64>],
+        holes: &mut Holes,
+        tile: &mut Tile<f64>,
+        scores: &mut Tile<f64>,
+        strip: &mut [f64],
+    ) {
+        let best = |row: usize| {
+            (0..self.count).map(|col| scores.col(col)[row]).fold(f64::NEG_INFINITY, f64::max)
+        };
+        let stretches =
+            holes.rows.iter().map(|&row| (row, (1e4 * best(row) / self.far_incomplete).sqrt()));
+        let far: Vec<(usize, f64)> =
+            stretches.filter(|(_, stretch)| (100.0..f64::INFINITY).contains(stretch)).collect();
+        if far.is_empty() {
+            return;
+        }
+        let [on_the_way, at_centre] = [1.0, 0.0].map(|kept| {
+            let mut cells = tile.view_mut();
+            for &(row, stretch) in &far {
+                self.centre.iter().enumerate().for_each(|(col, centre)| {
+                    cells[(row, col)] = centre + kept * (cells[(row, col)] - centre) / stretch
+                });
+            }
+            let mut moved = Tile::new(tile.rows(), self.count);
+            holes.cells.iter().for_each(|&cell| tile.view_mut()[cell] = f64::NAN);
+            holes.score(conditioner, whiteners, tile, &mut moved, strip);
+            moved
+        });
+        for col in 0..self.count {
+            for &(row, stretch) in
+                far.iter().filter(|(row, _)| at_centre.col(col)[*row].is_finite())
+            {
+                let (start, step) = (at_centre.col(col)[row], on_the_way.col(col)[row]);
+                scores.col_mut(col)[row] = start + stretch * (step - start);
+            }
+        }
     }
 }
 
@@ -94,6 +148,7 @@ impl Model for Predictor<'_> {
             self.incomplete.as_ref().filter(|_| holes.find(tile))
         {
             holes.score(conditioner, whiteners, tile, better, &mut scratch.strip);
+            self.extrapolate(conditioner, whiteners, holes, tile, better, &mut scratch.strip);
             take_rows(scores, better, &holes.rows);
             holes.rows.iter().for_each(|&row| common[row] = 0.0);
         }

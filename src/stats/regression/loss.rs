@@ -266,24 +266,34 @@ fn classify(
     codes: &[i32],
     weights: &[f64],
 ) -> [f64; 2] {
-    let (logs, chances, mut residuals) = (logs.view(), chances.view(), residuals.view_mut());
-    let (classes, mut loss, mut mistaken) = (chances.cols(), 0.0, 0.0);
-    let fixed = classes - residuals.cols();
-    residuals.lend().row_range(codes.len()..weights.len()).fill(0.0);
-    for (row, (&code, &weight)) in codes.iter().zip(weights).enumerate() {
-        // The others' chances add up to what one less the own would lose to rounding.
-        let (own, mut others, mut rival) = (code.max(0) as usize, 0.0, 0.0);
-        for class in 0..classes {
-            let chance = chances[(row, class)] * f64::from(class != own);
-            (others, rival) = (others + chance, if chance > rival { chance } else { rival });
+    let (kernels, rows, fixed) = (f64::kernels(), codes.len(), chances.cols() - residuals.cols());
+    // The others' chances add up to what one less the own would lose to rounding.
+    let mut scratch = vec![0.0; 4 * rows];
+    let (first, second) = scratch.split_at_mut(2 * rows);
+    let ((others, rival), (own, loss)) = (first.split_at_mut(rows), second.split_at_mut(rows));
+    for class in 0..chances.cols() {
+        let (chances, logs) = (&chances.col(class)[..rows], &logs.col(class)[..rows]);
+        for row in 0..rows {
+            let is_own = f64::from(i32::from(codes[row] == class as i32));
+            let other = chances[row] * (1.0 - is_own);
+            others[row] += other;
+            rival[row] = if other > rival[row] { other } else { rival[row] };
+            own[row] += chances[row] * is_own;
+            loss[row] -= logs[row] * is_own;
         }
-        for class in fixed..classes {
-            let is_own = f64::from(class == own);
-            residuals[(row, class - fixed)] =
-                weight * (chances[(row, class)] * (1.0 - is_own) - others * is_own);
-        }
-        loss += weight * if others < 1e-8 { others } else { -logs[(row, own)] };
-        mistaken += weight * f64::from(rival >= chances[(row, own)]);
     }
-    [loss, mistaken]
+    for class in fixed..chances.cols() {
+        let (residuals, padding) = residuals.col_mut(class - fixed).split_at_mut(rows);
+        let (chances, weights) = (&chances.col(class)[..rows], &weights[..rows]);
+        for row in 0..rows {
+            let is_own = f64::from(i32::from(codes[row] == class as i32));
+            residuals[row] = weights[row] * (chances[row] * (1.0 - is_own) - others[row] * is_own);
+        }
+        padding.fill(0.0);
+    }
+    for row in 0..rows {
+        loss[row] = if others[row] < 1e-8 { others[row] } else { loss[row] };
+        rival[row] = if rival[row] >= own[row] { 1.0 } else { 0.0 };
+    }
+    [kernels.dot(loss, &weights[..rows]), kernels.dot(rival, &weights[..rows])]
 }

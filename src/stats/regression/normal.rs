@@ -115,7 +115,7 @@ impl Equations {
         let noise = (32.0 * f64::EPSILON * (d as f64).sqrt()).max(if penalty > 0.0 {
             0.0
         } else {
-            2.0 * options.epsilon
+            options.tolerance.max(2.0 * options.epsilon)
         });
         for (free, &dependent) in root.order[root.rank..].iter().enumerate() {
             // A column that varies only by the rounding of its offset depends on nothing.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::copy::transpose;
+use crate::lookahead::prefetch_far;
 use crate::simd::Native;
 use crate::{Aligned, MatMut, MatRef, Real};
 
@@ -91,9 +92,12 @@ pub(crate) fn pack<V: Native>(panels: &mut Panels<V::Elem>, from: MatRef<V::Elem
     // SAFETY: `reset` made room for every panel, and reads stay within the shape of `from`.
     unsafe {
         if from.has_contiguous_cols() {
+            // Columns are too short and far apart for the processor to see them coming.
+            let ahead = 4 * from.col_stride();
             for col in 0..depth {
                 let (to, from) = (origin.add(col * V::LANES), from.at(0, col));
                 for panel in 0..whole {
+                    prefetch_far(from.wrapping_add(panel * V::LANES).wrapping_offset(ahead));
                     V::load(from.add(panel * V::LANES)).store(to.add(panel * stride));
                 }
                 if ragged > 0 {

@@ -3,6 +3,7 @@
 //! A buffer holds a matrix of vectors, row after row. These kernels have no errors: they flag the
 //! lanes that need a more careful look, and the others are unaffected.
 
+mod eigen;
 mod eliminate;
 mod svd;
 
@@ -10,7 +11,7 @@ pub use eliminate::Substitution;
 pub(crate) use eliminate::{cholesky, equilibrate, lu, substitute};
 pub(crate) use svd::svd;
 
-use crate::simd::{Native, Vector};
+use crate::simd::{Native, Rotation, Vector};
 
 /// One bit for each lane, from the lowest.
 pub type Flags = u32;
@@ -99,6 +100,22 @@ impl<V: Vector> Grid<V> {
     unsafe fn set(self, row: usize, col: usize, value: V) {
         // SAFETY: the caller's promise.
         unsafe { value.store(self.origin.add((row * self.cols + col) * V::LANES)) }
+    }
+
+    /// Rotates the first `len` entries of two rows.
+    ///
+    /// # Safety
+    /// The entries exist, and the buffer is writable.
+    #[inline(always)]
+    unsafe fn rotate_rows(self, rotation: Rotation<V>, first: usize, second: usize, len: usize) {
+        for col in 0..len {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let (x, y) = rotation.apply(self.get(first, col), self.get(second, col));
+                self.set(first, col, x);
+                self.set(second, col, y);
+            }
+        }
     }
 
     /// Swaps two rows in some of the lanes.

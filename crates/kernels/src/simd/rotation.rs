@@ -26,8 +26,13 @@ impl<V: Vector> Rotation<V> {
         let radius = across.mul_add(across, up * up).recip_sqrt();
         let cos_squared = (across * radius).mul_add(half, half);
         let secant = cos_squared.recip_sqrt();
-        let (cos, sin) = (cos_squared * secant, up * radius * half * secant);
-        // Without this the roundings above would stretch the columns a little at every rotation.
+        Rotation { cos: cos_squared * secant, sin: up * radius * half * secant }.trued()
+    }
+
+    /// With `cos² + sin²` as near one as can be, so that many rotations do not stretch the columns.
+    #[inline(always)]
+    pub fn trued(self) -> Self {
+        let (Rotation { cos, sin }, one, half) = (self, V::of(1.0), V::of(0.5));
         let excess = sin.mul_add(sin, cos.fused_mul_sub(cos, one)) * half;
         Rotation { cos: cos.mul_neg_add(excess, cos), sin: sin.mul_neg_add(excess, sin) }
     }

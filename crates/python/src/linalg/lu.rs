@@ -5,7 +5,7 @@ use gramian::{MatMut, blas};
 use pyo3::prelude::*;
 
 use super::in_either_precision;
-use super::operand::{Leading, Number, Operand, cube};
+use super::operand::{Leading, Number, Operand};
 use crate::arrays::{Array, Reals, Returned, shaped};
 
 #[pyfunction]
@@ -60,7 +60,7 @@ impl LuStack {
     ) -> PyResult<Self> {
         let a = Operand::new(a)?;
         let (order, matrices) = (a.order()?, a.stack());
-        let factors = a.leading().run(py, || stack::map(matrices, cube(order), Lu::new))?;
+        let factors = a.leading().run(py, || Lu::of_each(matrices))?;
         Ok(LuStack { factors: wrap(factors), leading: a.leading().0.to_vec(), order })
     }
 

@@ -30,6 +30,16 @@ impl<'a, T: Number> Operand<'a, T> {
             );
             return Err(errors::LinAlgError::new_err(message));
         }
+        // An empty array takes no memory however long its other axes, but work on it would.
+        let extent =
+            array.shape.iter().fold(1usize, |extent, &axis| extent.saturating_mul(axis.max(1)));
+        if array.shape.contains(&0) && extent > 1 << 28 {
+            let message = format!(
+                "an empty array's other axes may span 2**28 entries, but its shape is {:?}",
+                array.shape
+            );
+            return Err(PyValueError::new_err(message));
+        }
         let gathered = array.stack().is_none().then(|| array.gather()).transpose()?;
         Ok(Operand { array, gathered })
     }

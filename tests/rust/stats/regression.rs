@@ -1,0 +1,60 @@
+use gramian::stats::moments::DoubledMoments;
+use gramian::stats::regression::{Fit, Linear, Options, Targets, polyfit};
+use nalgebra::DMatrix;
+
+use crate::support::*;
+
+#[test]
+fn an_exact_polynomial_is_recovered_to_the_last_digit() {
+    // NIST's Wampler1: the columns are x to x⁵, and y is one more than their sum.
+    let power = |row: usize, power: usize| (row as f64).powi(power as i32);
+    let cells = DMatrix::from_fn(21, 6, |row, col| {
+        if col < 5 { power(row, col + 1) } else { (0..6).map(|k| power(row, k)).sum() }
+    });
+    let pairs = cells.select_columns(&[0, 5]);
+    at_every_level(|| {
+        let options =
+            Options { penalties: &[0.0], intercept: true, tolerance: 0.0, epsilon: f64::EPSILON };
+        let fit = Fit::new(DoubledMoments::new(rows(&cells, None)).unwrap(), options).unwrap();
+        assert_eq!((&fit.coefficients[0].high[..], fit.intercepts[0].high), (&[1.0; 5][..], 1.0));
+        assert_eq!(polyfit(rows(&pairs, None), 5).unwrap(), (vec![1.0; 6], 6));
+    });
+}
+
+#[test]
+fn derivatives_agree_with_differences() {
+    for (d, classes) in [(3, 2), (4, 3), (35, 2)] {
+        let (cells, codes) =
+            (random(300, d, 1), (0..300).map(|row| row % classes).collect::<Vec<_>>());
+        let (targets, scores) = if classes == 2 {
+            (Targets::TwoClasses(&codes), 1)
+        } else {
+            (Targets::Classes(&codes), 3)
+        };
+        let (centre, start, step) =
+            (vec![0.1; d], random(scores * (d + 1), 1, 2), random(scores * (d + 1), 1, 3) * 1e-5);
+        at_every_level(|| {
+            let [before, here, after] = [&start - &step, start.clone(), &start + &step].map(|at| {
+                Linear::new(rows(&cells, None), targets, &centre, at.as_slice())
+                    .unwrap()
+                    .evaluate(true)
+                    .unwrap()
+            });
+            let slope: f64 =
+                here.gradient.iter().zip(&step).map(|(gradient, step)| gradient * step).sum();
+            assert_close(&[slope], &[(after.loss - before.loss) / 2.0], 1e-7);
+            let change: Vec<f64> = after
+                .gradient
+                .iter()
+                .zip(&before.gradient)
+                .map(|(after, before)| (after - before) / 2.0)
+                .collect();
+            assert_close(
+                (DMatrix::from_vec(step.len(), step.len(), here.hessian.unwrap()) * &step)
+                    .as_slice(),
+                &change,
+                1e-7,
+            );
+        });
+    }
+}
