@@ -12,6 +12,7 @@ from gramian._sources import Source
 from gramian._types import Array, Floats, Gaussians
 from gramian.discriminant_analysis._base import Discriminant, predict_rows
 from gramian.discriminant_analysis._class_statistics import ClassStatistics
+from gramian.discriminant_analysis._floor import muted_columns
 from gramian.discriminant_analysis._shrinkage import shrink
 
 
@@ -128,5 +129,8 @@ class QuadraticDiscriminantAnalysis(Discriminant):
 
 
 def _decide(gaussians: Gaussians, rows: Array) -> Array:
+    if (muted := muted_columns(gaussians.factors)).any():
+        # The scores allow for every muted column, so a NaN in one must not take it away.
+        rows = np.where(muted & np.isnan(rows), gaussians.means[0].astype(rows.dtype), rows)
     scores = predict_rows(gaussians, "score", rows)
     return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

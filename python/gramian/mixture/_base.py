@@ -185,7 +185,7 @@ class Mixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
                 source, self._labeller(source), self._resume(source), self._memory
             )
             self._store(point.parameters, self.weights_.dtype)
-            self.collapsed_ = self._memory.family.collapsed(point.statistics)
+            self.collapsed_ = self._memory.family.collapsed(point.statistics, point.parameters)
             self.converged_, self.n_iter_ = False, self.n_iter_ + 1
             self.lower_bound_, self.lower_bounds_ = point.likelihood, [point.likelihood]
         return self

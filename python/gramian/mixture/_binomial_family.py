@@ -101,7 +101,7 @@ class BinomialFamily:
             probs = statistics.rates(probs)
         return BinomialParameters(weights, probs)
 
-    def collapsed(self, statistics: Counts) -> list[int]:
+    def collapsed(self, statistics: Counts, parameters: BinomialParameters) -> list[int]:
         return []  # A probability is at most 1, so no component can run away with the likelihood.
 
     def features(self, chunk: Chunk) -> Floats:

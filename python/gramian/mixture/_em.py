@@ -69,7 +69,7 @@ def iterate(
 
 
 def collapsed(family: Family[Parameters], state: State[Parameters]) -> list[int]:
-    return [] if state.statistics is None else family.collapsed(state.statistics)
+    return [] if state.statistics is None else family.collapsed(state.statistics, state.parameters)
 
 
 def _plain_step(problem: Problem[Parameters], state: State[Parameters], tol: float) -> None:

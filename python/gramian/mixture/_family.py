@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
+import numpy as np
+
 from gramian._sources import Chunk, Source
 from gramian._types import Codes, Floats
 
@@ -20,6 +22,7 @@ Parameters = TypeVar("Parameters", bound=Weighted)
 Tally: TypeAlias = Any
 # Gives the known component of each row of a chunk, or -1.
 Labeller: TypeAlias = Callable[[Chunk], Codes]
+_TOKEN_WEIGHT = 1e-100
 
 
 class SingularComponentError(ValueError):
@@ -51,7 +54,7 @@ class Family(Protocol[Parameters]):
     def estimate(self, statistics: Tally, previous: Parameters) -> Parameters:
         """Return the likeliest parameters. What is fixed or empty stays as in ``previous``."""
 
-    def collapsed(self, statistics: Tally) -> list[int]:
+    def collapsed(self, statistics: Tally, parameters: Parameters) -> list[int]:
         """Return the components that only the floor holds up."""
 
     def features(self, chunk: Chunk) -> Floats:
@@ -107,7 +110,13 @@ class _Reader(NamedTuple):
     parameters: Any
 
     def gather(self, chunk: Chunk) -> tuple[Tally, float]:
-        return self.family.gather(self.parameters, chunk, self.labels and self.labels(chunk))
+        parameters, labels = self.parameters, self.labels and self.labels(chunk)
+        if labels is not None and not parameters.weights.all():
+            # A label brings an empty component back, as when it first appears in a later chunk.
+            is_named = np.isin(np.arange(len(parameters.weights)), labels)
+            weights = np.maximum(parameters.weights, is_named * _TOKEN_WEIGHT)
+            parameters = parameters._replace(weights=weights)
+        return self.family.gather(parameters, chunk, labels)
 
     def merge(self, first: tuple[Tally, float], second: tuple[Tally, float]) -> tuple[Tally, float]:
         return self.family.merge(first[0], second[0]), first[1] + second[1]

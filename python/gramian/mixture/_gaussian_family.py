@@ -107,10 +107,11 @@ class GaussianFamily:
         spread = self._factor(covariances, previous.factors)
         return GaussianParameters(self.covariance_type, weights, means, *spread)
 
-    def collapsed(self, statistics: Statistics) -> list[int]:
+    def collapsed(self, statistics: Statistics, parameters: GaussianParameters) -> list[int]:
         if (self.variance_floor is None and self.ridge == 0) or "covariances" in self.fixed:
             return []
-        raised = self._raised_directions(statistics)
+        own = self._about(statistics, parameters.means) if "means" in self.fixed else statistics
+        raised = self._raised_directions(own)
         if not raised.any():
             return []
         flat_in_data = self._raised_directions(pool_statistics(self.form, statistics))
@@ -139,6 +140,13 @@ class GaussianFamily:
         for _ in range(_FILLING_STEPS):
             start = self._from_statistics(self.gather(start, chunk, codes)[0])
         return start
+
+    def recentre(self, start: GaussianParameters, means: Floats) -> GaussianParameters:
+        """Return a start whose covariances are taken about ``means`` in place of its own."""
+        shares = start.weights.reshape(-1, *[1] * (start.covariances.ndim - 1))
+        scatter = start.covariances if self.form == "tied" else start.covariances * shares
+        groups = Statistics(start.weights, start.means, 0 * means, scatter)
+        return self._from_statistics(self._about(groups, means))
 
     def loosen(self, parameters: GaussianParameters) -> GaussianParameters:
         return parameters

@@ -268,7 +268,7 @@ class GaussianMixture(RowMixture[GaussianParameters]):
             hard=self.assignment == "hard",
             double=isinstance(self.tol, str),
         )
-        return survey, Starter(family, k, means, given.complete, given.whole(kind))
+        return survey, Starter(family, k, means, partial(given.complete, family), given.whole(kind))
 
     def _check_cells(self, source: Source) -> None:
         observed_moments(source)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gramian._types import Floats
-from gramian.mixture._gaussian_family import GaussianParameters
+from gramian.mixture._gaussian_family import GaussianFamily, GaussianParameters
 from gramian.mixture._starts import starting_weights
 
 
@@ -18,8 +18,13 @@ class GivenStart(NamedTuple):
             return None
         return GaussianParameters(covariance_type, self.weights, self.means, *self.spread)
 
-    def complete(self, start: GaussianParameters, chosen: Floats | None) -> GaussianParameters:
+    def complete(
+        self, family: GaussianFamily, start: GaussianParameters, chosen: Floats | None
+    ) -> GaussianParameters:
         """Take the rest from ``start``, or the means from the ``chosen`` rows."""
+        if self.means is not None and "means" in family.fixed:
+            # A tight group would otherwise be out of reach of its own component, for good.
+            start = family.recentre(start, self.means)
         means = next(means for means in (self.means, chosen, start.means) if means is not None)
         weights = starting_weights(self.weights, start.weights, placed=self.means is not None)
         spread = self.spread or (start.covariances, start.factors)

@@ -139,3 +139,11 @@ def test_priors_labelled_in_another_order_are_refused(make, rng):
     with pytest.raises(ValueError, match="priors has 'b' at position 0, where 'a' belongs"):
         make(priors=shares).fit(X, y)
     assert_allclose(make(priors=shares.sort_index()).fit(X, y).priors_, [1 / 3, 2 / 3])
+
+
+def test_a_missing_cell_of_a_constant_column_changes_no_score(make, rng):
+    X, y = rng.normal(size=(30, 2)), np.arange(30) % 3
+    with pytest.warns(UserWarning, match="constant"):
+        model = make().fit(np.c_[X, np.ones(30)], y)
+    scores = model.decision_function(np.c_[X, np.full(30, np.nan)])
+    assert_allclose(scores, make().fit(X, y).decision_function(X))

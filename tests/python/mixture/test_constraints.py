@@ -91,3 +91,22 @@ def test_a_bad_label_is_named_unless_its_weight_is_zero(blobs, small_chunks, lab
 def test_labels_of_the_wrong_length(blobs):
     with pytest.raises(ValueError, match="labels has 2 entries, but X has 300 rows"):
         gr.GaussianMixture(2).fit(blobs()[0], labels=[0, 1])
+
+
+@pytest.mark.parametrize("kind", ["full", "diag", "spherical"])
+def test_a_tight_group_away_from_its_fixed_mean(kind):
+    model = gr.GaussianMixture(2, covariance_type=kind, means_init=[[0], [100]], fixed="means")
+    model.fit([[-1], [0], [1], [103], [103]])
+    assert_allclose(model.covariances_.ravel(), [2 / 3, 9])
+    assert model.collapsed_ == []
+
+
+@pytest.mark.parametrize("name", ["GaussianMixture", "BinomialMixture"])
+def test_a_label_brings_back_an_empty_component(rng, name):
+    X, labels = rng.binomial(1, 0.5, size=(300, 2)), np.repeat([0, 1, 2], 100)
+    fitted = getattr(gr, name)(3, weights_init=[0.5, 0.5, 0]).fit(X, labels=labels)
+    assert_allclose(fitted.weights_, 1 / 3)
+    online = getattr(gr, name)(3, random_state=0).partial_fit(X[:200], labels=labels[:200])
+    online.partial_fit(X[200:], labels=labels[200:])
+    centres = online.means_ if name == "GaussianMixture" else online.probs_
+    assert_allclose(centres[2], X[200:].mean(axis=0))
