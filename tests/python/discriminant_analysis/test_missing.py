@@ -98,3 +98,13 @@ def test_refusals(make, blobs):
     X[y == 1, 3] = np.nan
     with pytest.raises(ValueError, match="only NaN in column 3 for class 1"):
         make().fit(X, y)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("far", [1e13, 1e17, -1e17])
+def test_a_far_row_with_a_missing_cell_keeps_its_odds(rng, far, dtype):
+    y = np.arange(60) % 3
+    X, row = rng.normal(size=(60, 3)) + y[:, None], np.array([[far, 1, np.nan]], dtype)
+    found = gr.LinearDiscriminantAnalysis().fit(X, y).predict_log_proba(row)
+    expected = gr.LinearDiscriminantAnalysis().fit(X[:, :2], y).predict_log_proba(row[:, :2])
+    assert_allclose(found, expected, rtol=1e-5)
