@@ -47,12 +47,15 @@ def as_precision(value: Any, name: str, dtype: np.dtype[Any]) -> Array:
     """Convert an operand to the precision of a factorization that already exists."""
     array = as_floats(value, name)
     if array.itemsize > dtype.itemsize:
-        largest = np.abs(array).max(initial=0)
+        # Each column is a problem of its own. Rounding would turn a tiny one into zeros.
+        sizes = np.abs(array).max(axis=-2 if array.ndim > 1 else None, initial=0)
         limits = np.finfo(dtype)
-        if 0 < largest < limits.tiny or limits.max < largest < np.inf:
+        lost = (sizes > 0) & (sizes < limits.tiny) | (sizes > limits.max) & (sizes < np.inf)
+        if lost.any():
+            column = f"Column {np.argwhere(lost)[0].tolist()} of " if lost.ndim else ""
             raise ValueError(
-                f"{name} reaches {largest:.3g}, outside the range of this {dtype} factorization. "
-                "Rescale it, or factor in float64."
+                f"{column}{name} reaches {sizes[lost][0]:.3g}, outside the range of this {dtype} "
+                "factorization. Rescale it, or factor in float64."
             )
     return array.astype(dtype, copy=False)
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gramian import _gramian
 from gramian._checks import check_integer
-from gramian._statistics import _physical_memory
+from gramian._statistics import check_cells_fit
 from gramian._types import Array
 from gramian.linalg._arguments import as_floats, as_precision, float_type, is_sparse
 from gramian.linalg._stacks import SlogdetResult, as_columns, as_slogdet
@@ -128,14 +128,16 @@ class SchurComplement:
         self._core = _gramian.Schur(self._system)
 
     def _identity(self, method: str) -> Array:
-        """Start a dense result, which with its temporaries takes three such matrices."""
+        """Start a dense result, unless it and its temporaries would exhaust memory."""
         n = self._p + self._q
-        needed = 3 * n * n * self._dtype.itemsize
-        if needed > _physical_memory():
-            raise MemoryError(
-                f"{method}() needs {needed / 2**30:,.0f} GiB for dense matrices of {n:,} rows, "
-                "more than this machine has. Use solve(), which keeps the blocks as they are."
+        try:
+            check_cells_fit(
+                n * n * self._dtype.itemsize // 8,
+                f"The dense matrices of {method}(), of {n:,} rows,",
+                "Use solve(), which keeps the blocks as they are.",
             )
+        except ValueError as error:
+            raise MemoryError(str(error)) from None
         return np.eye(n, dtype=self._dtype)
 
     def _dense(self, coupling: _Coupling) -> Array:

@@ -121,4 +121,6 @@ def _rank_for_energy(S: Array, energy: float) -> int:
     relative = S.astype(np.float64) / np.where(S[..., :1] > 0, S[..., :1], 1)
     remaining = np.cumsum(relative[..., ::-1] ** 2, axis=-1)
     spare = 1 - energy * (1 - _ENERGY_SLACK * float(np.finfo(np.float64).eps))
-    return int((remaining > spare * remaining[..., -1:]).sum(axis=-1).max(initial=0))
+    needed = int((remaining > spare * remaining[..., -1:]).sum(axis=-1).max(initial=0))
+    # A share below the rounding unit is lost in `spare`.
+    return max(needed, int(energy > 0 and S.any()))

@@ -1,5 +1,13 @@
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_reference_thread():
+    """On small matrices, the spinning threads of NumPy's BLAS cost more than the tests."""
+    with ThreadpoolController().select(internal_api=["openblas", "mkl"]).limit(limits=1):
+        yield
 
 
 class Lab:

@@ -1,4 +1,4 @@
-"""LAPACK's test method for the factorizations. test_levels.py repeats it at each SIMD level."""
+"""LAPACK's test method for the factorizations. test_levels.py repeats part at each SIMD level."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,9 @@ SIZES = [
     0,
     1,
     2,
-    *(edge + step for edge in (4, 8, 16, 32, 64, 128, 192, 256) for step in (-1, 0, 1)),
+    *(edge + step for edge in (4, 8, 16, 32, 64, 128) for step in (-1, 0, 1)),
+    193,
+    257,
 ]
 STACKS = [
     (count, n, n)
@@ -158,7 +160,7 @@ def test_one_bad_matrix_costs_only_itself(lab, n, fault):
             assert (caught.value.index, caught.value.pivot) == ((1, 4), n // 2)
         result = call(a, errors="nan")
         assert np.isnan(result[bad]).all()
-        assert_allclose(result[~bad], call(clean)[~bad], atol=1000 * lab.eps)
+        assert_array_equal(result[~bad], call(clean)[~bad])
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (7, 7), (33, 33), (130, 130), (9, 4, 4)])

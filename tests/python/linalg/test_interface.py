@@ -270,3 +270,11 @@ def test_determinants_overflow_only_if_they_must():
 def test_a_result_too_large_to_allocate(call, shape):
     with pytest.raises(MemoryError):
         call(np.broadcast_to(1.0, shape))
+
+
+@pytest.mark.parametrize("kind", [linalg.LU, linalg.Cholesky])
+def test_a_column_that_float32_would_round_to_zero_is_refused(kind):
+    factors = kind(np.eye(2, dtype="f4") * 1e-30)
+    with pytest.raises(ValueError, match=r"Column \[1\] of b reaches 2e-50"):
+        factors.solve([[1, 1e-50], [1, 2e-50]])
+    assert_allclose(factors.solve([[1, 0], [1e-50, 0]]), [[1e30, 0], [0, 0]], rtol=1e-6)

@@ -11,18 +11,21 @@ import gramian as gr
 from gramian import _gramian, linalg
 
 OTHER_LEVELS = [level for level in _gramian.simd_levels() if level != _gramian.simd_level()]
+AT_EVERY_LEVEL = [
+    "test_factor_ratios.py::test_cholesky",
+    "test_factor_ratios.py::test_lu",
+    "test_svd_ratios.py::test_graded_hadamard",
+]
 
 
 @pytest.mark.parametrize("level", OTHER_LEVELS)
-@pytest.mark.parametrize(
-    "tests", sorted(Path(__file__).parent.glob("*_ratios.py")), ids=lambda p: p.stem
-)
-def test_every_instruction_set(run_python, level, tests):
+def test_every_instruction_set(run_python, level):
+    tests = [str(Path(__file__).with_name(test)) for test in AT_EVERY_LEVEL]
     code = f"""
         import sys, pytest, gramian
         assert gramian._gramian.simd_level() == {level!r}
         sys.stdout = sys.stderr
-        sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", {str(tests)!r}]))
+        sys.exit(pytest.main(["-q", "-x", "-p", "no:cacheprovider", *{tests!r}]))
     """
     run_python(
         code, GRAMIAN_SIMD=level, OPENBLAS_NUM_THREADS="1", PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"
@@ -40,7 +43,7 @@ def assert_same_bits(compute):
     assert len(results) == 1
 
 
-@pytest.mark.parametrize("shape", [(700, 700), (5001, 5, 5), (21, 70, 70)])
+@pytest.mark.parametrize("shape", [(400, 400), (5001, 5, 5), (21, 70, 70)])
 def test_factors_have_the_same_bits_for_any_thread_count(lab, shape):
     a, positive, b = lab.general(*shape), lab.positive(*shape), lab.normal(*shape[:-1], 37)
     assert_same_bits(

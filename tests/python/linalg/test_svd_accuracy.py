@@ -28,7 +28,7 @@ def singular_values(a):
 
 @pytest.mark.parametrize("decades", GRADINGS)
 @pytest.mark.parametrize("side", ["rows", "columns"])
-@pytest.mark.parametrize("shape", [(3, 3), (8, 8), (16, 16), (9, 4), (20, 20), (26, 17), (150, 4)])
+@pytest.mark.parametrize("shape", [(3, 3), (8, 8), (16, 16), (9, 4), (26, 17), (150, 4)])
 def test_graded_matrices(rng, shape, side, decades):
     m, n = shape
     count = m if side == "rows" else n

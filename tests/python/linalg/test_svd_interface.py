@@ -7,9 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gramian import linalg
 
-needs_stacked_products = pytest.mark.xfail(
-    reason="matmul takes no stacks", raises=ValueError, strict=False
-)
 RATINGS = [
     [1, 1, 1, 0, 0],
     [3, 3, 3, 0, 0],
@@ -84,7 +81,6 @@ def test_lstsq_as_in_numpy(lab, shape, columns, rcond):
         assert_allclose(ours, theirs, atol=1000 * lab.eps)
 
 
-@needs_stacked_products
 def test_lstsq_broadcasts(rng):
     a, b = rng.normal(size=(2, 1, 7, 3)), rng.normal(size=(4, 7, 2))
     x, residuals, rank, _ = linalg.lstsq(a, b)
@@ -126,9 +122,7 @@ def test_the_rank_of_a_vector():
     ]
 
 
-@pytest.mark.parametrize(
-    "shape", [(0, 0), (1, 1), (40, 40), pytest.param((9, 5, 5), marks=needs_stacked_products)]
-)
+@pytest.mark.parametrize("shape", [(0, 0), (1, 1), (40, 40), (9, 5, 5)])
 def test_square_roots(lab, shape):
     root = lab.positive(*shape)
     assert_allclose(linalg.sqrtm(root @ root), root, atol=300 * lab.eps, strict=True)
@@ -192,3 +186,7 @@ def test_refusals_name_the_argument(call, options, words):
 def test_full_vectors_too_large_to_allocate():
     with pytest.raises(MemoryError):
         linalg.svd(np.ones((5_000_000, 1)))
+
+
+def test_any_positive_energy_keeps_a_triplet():
+    assert linalg.low_rank(np.diag([3, 1]), energy=1e-20).S.tolist() == [3]

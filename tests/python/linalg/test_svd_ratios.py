@@ -1,4 +1,4 @@
-"""LAPACK's test method for the SVD and eigh. test_levels.py repeats it at each SIMD level."""
+"""LAPACK's test method for the SVD and eigh."""
 
 import numpy as np
 import pytest
@@ -7,9 +7,6 @@ from numpy.testing import assert_allclose
 
 from gramian import linalg
 
-needs_stacked_products = pytest.mark.xfail(
-    reason="matmul takes no stacks", raises=ValueError, strict=False
-)
 SIZES = [0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 129]
 OBLONG = [(3, 0), (9, 1), (5, 3), (17, 16), (33, 8), (70, 33), (300, 5), (260, 65)]
 SQUARES = {
@@ -111,9 +108,7 @@ def test_graded_hadamard(lab, n):
 
 
 @pytest.mark.parametrize("shapes", SHAPES.values(), ids=SHAPES)
-def test_least_squares_of_any_rank(lab, shapes, request):
-    if shapes is SHAPES["oblong stacks"]:
-        request.applymarker(needs_stacked_products)
+def test_least_squares_of_any_rank(lab, shapes):
     for *stack, m, n in shapes:
         for rank in {min(m, n), min(m, n) // 2}:
             left, right = (lab.rng.integers(-9, 10, (*stack, size, rank)) for size in (m, n))
