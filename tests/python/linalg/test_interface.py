@@ -278,3 +278,28 @@ def test_a_column_that_float32_would_round_to_zero_is_refused(kind):
     with pytest.raises(ValueError, match=r"Column \[1\] of b reaches 2e-50"):
         factors.solve([[1, 1e-50], [1, 2e-50]])
     assert_allclose(factors.solve([[1, 0], [1e-50, 0]]), [[1e30, 0], [0, 0]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("a", "assume_a"),
+    [
+        ([[-49395, 55870], [-169278, 191468]], "gen"),
+        ([[826733, 757717, 397281], [757717, 977533, 255529], [397281, 255529, 232565]], "pos"),
+    ],
+)
+def test_singular_matrices_that_a_fixed_probe_misses(a, assume_a):
+    with pytest.raises((linalg.LinAlgError, linalg.IllConditionedWarning)):
+        linalg.solve(np.float32(a), np.ones(len(a), "f4"), assume_a=assume_a)
+
+
+@pytest.mark.parametrize(
+    ("call", "shape"),
+    [
+        (linalg.inv, (10**12, 0, 0)),
+        (linalg.svdvals, (10**12, 0)),
+        (linalg.matrix_rank, (0, 10**12)),
+    ],
+)
+def test_an_empty_array_with_a_vast_axis_is_refused(call, shape):
+    with pytest.raises(ValueError, match="empty array"):
+        call(np.zeros(shape))
