@@ -1,0 +1,38 @@
+"""Binary logistic regression with default arguments, to a loss no higher than the peer's."""
+
+from contextlib import suppress
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+import gramian as gr
+from compare.data import one_pass
+from compare.row import UnavailableError, loss_no_higher, onedal, timed
+from compare.timing import Side
+
+
+def fit():
+    X, labels = one_pass()
+    y = labels % 2
+
+    def penalised_loss(model):
+        slopes = model.coef_[0]
+        margins = (2 * y - 1) * (X @ slopes + model.intercept_[0])
+        return (np.logaddexp(0, -margins).sum() + slopes @ slopes / 2) / len(X)
+
+    def side(name, estimator, aside=False):
+        return Side(
+            name,
+            lambda: estimator().fit(X, y),
+            penalised_loss,
+            remark=lambda loss: f"loss {loss:.12f}",
+            aside=aside,
+        )
+
+    yield side("gramian", gr.LogisticRegression)
+    yield side("scikit-learn", LogisticRegression)
+    with suppress(UnavailableError):
+        yield side("oneDAL", onedal("sklearnex.linear_model").LogisticRegression, aside=True)
+
+
+ROWS = [timed("logistic-regression-fit", fit, 3, 5, check=loss_no_higher)]

@@ -1,0 +1,214 @@
+"""Group effects without dummy columns: take them out of every column, and regress what is left.
+
+The normal equations of two factors are ``[[A, B], [B.T, D]]`` with diagonal ``A`` and ``D`` and a
+sparse cross-tabulation ``B``. The larger factor is eliminated by the Schur complement.
+"""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from gramian import _gramian
+from gramian._doubled import Doubled, merge_doubled
+from gramian._sources import Chunk, Source
+from gramian._statistics import check_cells_fit, merge_statistics
+from gramian._types import Array, Codes, Floats, Statistics
+from gramian.linalg import SchurComplement
+from gramian.linear_model._levels import chunk_levels, level_codes, merge_levels
+from gramian.linear_model._summary import Summary, column_moments, real_targets
+
+# The dense complement of so many levels takes 800 MB.
+MOST_SMALLER_LEVELS = 10_000
+_BLOCK_CELLS = 2**21
+# Below this share of a column's length, what is left could be the rounding of the group sums.
+_SUSPECT = 1e-6
+_ROUNDING_UNITS = 4
+
+
+class Factor(NamedTuple):
+    """Sorted levels (g,), their effects (g, columns), and which connected set each is in."""
+
+    levels: Array
+    effects: Floats
+    sets: Array
+
+
+class Absorption(NamedTuple):
+    """The rows less their effects, about the overall mean, and what was taken out."""
+
+    within: Summary
+    factors: list[Factor]
+    # The degrees of freedom that the effects take, with the intercept.
+    rank: int
+    absorbed: Array
+    # The share of a column's remaining length that may be rounding.
+    tolerance: float
+
+
+class _Survey(NamedTuple):
+    levels: list[Array]
+    columns: Statistics
+    n_rows: int
+    is_flat: bool
+
+
+class _Sums(NamedTuple):
+    """Each factor's weights (g,) and sums (g, columns), and the cross-tabulation of two."""
+
+    weights: list[Floats]
+    sums: list[Floats]
+    cross: Any
+
+
+def absorb(source: Source) -> Absorption:
+    """Make three passes, and two more if the groups leave almost nothing of some column."""
+    d = source.n_columns
+    levels, columns, n_rows, is_flat = source.reduce(_survey_chunk, _merge_surveys)
+    centre, totals = columns.mean[0], columns.scatter[0]
+    cells = len(centre) * (len(centre) + sum(map(len, levels)))
+    check_cells_fit(cells, f"The effects of the groups on {d} columns", "Use fewer of either.")
+    source = source.derive(partial(_number_groups, levels))
+
+    tables: list[Floats] = []
+    system = None
+    for _ in range(2):
+        sums = source.reduce(partial(_sum_chunk, levels, centre, tables), _add_sums)
+        system = system or _System(sums)
+        changes = system.solve(sums.sums)
+        tables = [a + b for a, b in zip(tables, changes, strict=True)] if tables else changes
+        moments = source.reduce(partial(_within_chunk, centre, tables), merge_doubled)
+        left = moments.scatter[0].diagonal()[:d].clip(min=0)
+        if (left >= _SUSPECT**2 * totals[:d]).all():
+            break
+    assert system is not None
+
+    epsilon = float(np.finfo(source.dtype).eps)
+    noise = _ROUNDING_UNITS * epsilon * np.sqrt(totals[:d])
+    offset_noise = epsilon / 2 * np.abs(centre[:d]) * np.sqrt(columns.weight[0])
+    is_gone = np.sqrt(left) <= noise + offset_noise
+    gone = np.flatnonzero(is_gone)
+    tolerance = (noise[~is_gone] / np.sqrt(left[~is_gone])).max(initial=0.0)
+    moments.scatter[:, gone] = moments.scatter[:, :, gone] = 0
+    moments.mean[:] = centre, columns.mean_error[0]
+    moments.mean[:, gone] = 0
+    return Absorption(
+        Summary(moments, n_rows, len(centre) - d, is_flat),
+        list(map(Factor, levels, tables, system.sets)),
+        system.rank,
+        gone,
+        min(float(tolerance), 1e-4),
+    )
+
+
+class _System:
+    """The normal equations of the effects alone."""
+
+    def __init__(self, sums: _Sums) -> None:
+        self._weights = weights = sums.weights
+        self.sets: list[Array] = [np.zeros(len(weights[0]), np.int64)]
+        self.rank = len(weights[0])
+        if len(weights) == 1:
+            return
+        first, second = (np.ascontiguousarray(axis, np.int32) for axis in sums.cross.nonzero())
+        sets = _gramian.connected_groups(first, second, *sums.cross.shape)
+        self.sets = np.split(sets, [len(weights[0])])
+        self._small = small = int(len(weights[1]) <= len(weights[0]))
+        # In each connected set one level is free. Fixing the heaviest conditions the rest best.
+        by_weight = np.argsort(-weights[small], kind="stable")
+        fixed = by_weight[np.unique(self.sets[small][by_weight], return_index=True)[1]]
+        self._kept = kept = np.delete(np.arange(len(by_weight)), fixed)
+        self.rank = len(weights[1 - small]) + len(kept)
+        cross = (sums.cross if small else sums.cross.T.tocsr())[:, kept]
+        diagonal = np.diag(weights[small][kept])
+        self._schur = SchurComplement(diagonal, cross.T, None, weights[1 - small])
+
+    def solve(self, sums: list[Floats]) -> list[Floats]:
+        """Return effects, of which the smaller factor's average zero in each connected set."""
+        if len(sums) == 1:
+            return [sums[0] / self._weights[0][:, None]]
+        small, own = self._small, np.zeros_like(sums[self._small])
+        own[self._kept], other = self._schur.solve(sums[small][self._kept], sums[1 - small])
+        sets = self.sets[small].astype(np.int32)
+        weight, total = _gramian.group_sums(own, self._weights[small], sets, int(sets.max()) + 1)
+        mean = total / weight[:, None]
+        effects = [np.ascontiguousarray(other + mean[self.sets[1 - small]]), own - mean[sets]]
+        return effects if small else effects[::-1]
+
+
+def _survey_chunk(chunk: Chunk) -> _Survey:
+    levels = [chunk_levels(chunk, factor) for factor in range(len(chunk.groups))]
+    return _Survey(_limited(levels), column_moments(chunk), len(chunk.rows), chunk.target.ndim == 1)
+
+
+def _merge_surveys(first: _Survey, second: _Survey) -> _Survey:
+    levels = _limited(list(map(merge_levels, first.levels, second.levels)))
+    columns = merge_statistics("diag", first.columns, second.columns)
+    return _Survey(levels, columns, first.n_rows + second.n_rows, first.is_flat)
+
+
+def _limited(levels: list[Array]) -> list[Array]:
+    if len(levels) == 2 and (smaller := min(map(len, levels))) > MOST_SMALLER_LEVELS:
+        raise ValueError(
+            f"Both columns of groups have at least {smaller:,} levels, but the smaller may have "
+            f"at most {MOST_SMALLER_LEVELS:,}. Pool its rare levels, or absorb only one factor."
+        )
+    return levels
+
+
+def _number_groups(levels: list[Array], chunk: Chunk) -> Chunk:
+    codes = [level_codes(chunk, factor, known) for factor, known in enumerate(levels)]
+    return chunk._replace(first_factor=codes[0], second_factor=codes[1] if codes[1:] else None)
+
+
+def _blocks(
+    centre: Floats, tables: list[Floats], least_rows: int, chunk: Chunk
+) -> Iterator[tuple[Floats, Floats, Floats | None, list[Codes]]]:
+    """Yield columns and targets less the centre and the effects, with their weights and codes."""
+    (n, d), targets = chunk.rows.shape, real_targets(chunk)
+    parts = [
+        (cells, [np.ascontiguousarray(table[:, columns]) for table in (centre[None], *tables)])
+        for cells, columns in ((chunk.rows, slice(d)), (targets, slice(d, None)))
+    ]
+    step = max(_BLOCK_CELLS // len(centre), least_rows)
+    for start in range(0, n, step):
+        span = slice(start, start + step)
+        codes = [factor[span] for factor in chunk.groups]
+        keys = [np.zeros_like(codes[0]), *codes]
+        rows, values = (
+            _gramian.subtract_effects(cells[span], list(zip(keys, own, strict=False)))
+            for cells, own in parts
+        )
+        yield rows, values, None if chunk.weight is None else chunk.weight[span], codes
+
+
+def _sum_chunk(levels: list[Array], centre: Floats, tables: list[Floats], chunk: Chunk) -> _Sums:
+    counts = list(map(len, levels))
+
+    def of_block(rows: Floats, values: Floats, weight: Floats | None, codes: list[Codes]) -> _Sums:
+        block = _Sums([], [], 0)
+        for own, count in zip(codes, counts, strict=True):
+            weights, sums = _gramian.group_sums(rows, weight, own, count)
+            block.weights.append(weights)
+            block.sums.append(np.hstack([sums, _gramian.group_sums(values, weight, own, count)[1]]))
+        return block
+
+    # Each block makes a table of all the levels, so it must have as many rows.
+    total = reduce(_add_sums, (of_block(*b) for b in _blocks(centre, tables, max(counts), chunk)))
+    if len(counts) == 1 or tables:
+        return total
+    weight = np.ones(len(chunk.rows)) if chunk.weight is None else chunk.weight
+    places = tuple(codes[weight > 0] for codes in chunk.groups)
+    return total._replace(cross=sparse.csr_array((weight[weight > 0], places), tuple(counts)))
+
+
+def _add_sums(first: _Sums, second: _Sums) -> _Sums:
+    weights = list(map(np.add, first.weights, second.weights))
+    return _Sums(weights, list(map(np.add, first.sums, second.sums)), first.cross + second.cross)
+
+
+def _within_chunk(centre: Floats, tables: list[Floats], chunk: Chunk) -> Doubled:
+    blocks = _blocks(centre, tables, 4 * len(centre), chunk)
+    return reduce(merge_doubled, (Doubled(*_gramian.doubled_moments(*b[:3])) for b in blocks))

@@ -1,0 +1,85 @@
+"""What the linear models share: coefficients that are published raw and applied about a centre."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from gramian._checks import check_choice, check_floats, check_integer, check_number
+from gramian._estimator import Estimator
+from gramian._sources import Source, as_source
+from gramian._types import Floats
+
+
+class Affine(NamedTuple):
+    """k scores, ``slopes @ (row - centre) + at_centre``, and their values at the origin."""
+
+    centre: Floats
+    slopes: Floats
+    at_centre: Floats
+    intercepts: Floats
+
+    @classmethod
+    def about(cls, centre: Floats, slopes: Floats, at_centre: Floats) -> "Affine":
+        slopes, at_centre = np.ascontiguousarray(slopes), np.ascontiguousarray(at_centre)
+        return cls(centre, slopes, at_centre, at_centre - (slopes * centre).sum(axis=1))
+
+
+class LinearModel(Estimator):
+    """An estimator with ``coef_`` and ``intercept_``."""
+
+    fit_intercept: bool
+    solver: str
+    tol: float | None
+    max_iter: int | None
+    random_state: Any
+    coef_: Any
+    intercept_: Any
+    _affine: Affine
+
+    def _check_shared_options(self, solvers: tuple[str, ...]) -> None:
+        check_choice("fit_intercept", self.fit_intercept, (False, True))
+        check_choice("solver", self.solver, solvers)
+        check_number("tol", self.tol, also=[None])
+        if self.max_iter is not None:
+            check_integer("max_iter", self.max_iter, least=0)
+
+    def _source_with_target(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Source:
+        real = isinstance(self, RegressorMixin)
+        source = as_source(X, y, sample_weight, groups=groups, real_target=real)
+        if not source.has_target:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        return source
+
+    def _forget(self, *private: str) -> None:
+        """Drop the last fit's attributes, since not every fit sets them all."""
+        for name in [name for name in vars(self) if name.endswith("_") or name in private]:
+            delattr(self, name)
+
+    def _affine_for(self, source: Source) -> Affine:
+        self._require_fitted("coef_")
+        affine = self._present_affine()
+        self._check_columns(source, len(affine.centre))
+        return affine
+
+    def _present_affine(self) -> Affine:
+        """Return the fitted scores, unless ``coef_`` or ``intercept_`` was since set by hand."""
+        slopes, intercepts = np.atleast_2d(self.coef_), np.asarray(self.intercept_)
+        fitted: Affine | None = getattr(self, "_affine", None)
+        if (
+            fitted is not None
+            and slopes.dtype.kind == "f"
+            and np.array_equal(slopes, fitted.slopes.astype(slopes.dtype, copy=False))
+            and (intercepts == fitted.intercepts.astype(slopes.dtype, copy=False)).all()
+        ):
+            return fitted
+        k, d = slopes.shape
+        intercepts = np.full(k, intercepts) if intercepts.ndim == 0 else intercepts
+        slopes = check_floats("coef_", slopes, (k, d))
+        return Affine.about(np.zeros(d), slopes, check_floats("intercept_", intercepts, (k,)))
+
+    def _require_stderr(self, remedy: str) -> None:
+        self._require_fitted("coef_")
+        if not hasattr(self, "coef_stderr_"):
+            raise ValueError(f"This fit has no standard errors, and so no summary. {remedy}")

@@ -1,0 +1,213 @@
+"""What ``LinearRegression`` and ``Ridge`` share."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from gramian._checks import check_choice, name_columns, warn
+from gramian._estimator import Columns
+from gramian._incremental import Incremental
+from gramian._sources import Chunk, Source, as_source
+from gramian._sources.base import refuse_iterator
+from gramian._types import Array, Floats
+from gramian.decomposition._summary import Rows
+from gramian.linear_model import _direct
+from gramian.linear_model._absorb import absorb
+from gramian.linear_model._base import Affine, LinearModel
+from gramian.linear_model._descent import DESCENTS
+from gramian.linear_model._effects import Effects, predict_chunk, r_squared, target_effects
+from gramian.linear_model._squared import descend_squares
+from gramian.linear_model._summary import Summary, gather, merge
+from gramian.linear_model._table import Text, coefficient_tables
+
+
+class Misfit(NamedTuple):
+    """The total weight, the residual degrees of freedom, and each target's sums of squares."""
+
+    weight: float
+    freedom: float
+    residual_squares: Floats
+    total_squares: Floats
+
+
+class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Summary]):
+    """Least squares with a ridge penalty that may be zero."""
+
+    _solvers: ClassVar[tuple[str, ...]]
+    copy_X: bool
+    positive: bool
+    _effects: Effects | None = None
+
+    @abstractmethod
+    def _penalties(self, n_targets: int) -> Floats:
+        """Return each target's penalty."""
+
+    def _rank_tolerance(self) -> float:
+        return 0.0
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit in one pass over the rows, or three with ``groups``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : array-like of shape (n,) or (n, t)
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts.
+        groups : array-like of shape (n,) or (n, 2), optional
+            Labels of one or two factors, each of whose levels gets an unpenalised intercept. Of
+            two, the smaller may have at most 10,000 levels.
+        """
+        self._check_options()
+        option = self._inexact_option()
+        if option and groups is not None:
+            raise ValueError(f'{option} does not take groups. Use solver="auto".')
+        if option or groups is not None:
+            refuse_iterator(X, f"A fit with {option or 'groups'}")
+        source = self._source_with_target(X, y, sample_weight, groups)
+        columns = Columns.of(source)
+        with self._fitting(source):
+            if option:
+                self._descend(source)
+                self._keep(f'with {option}. Fit again with solver="auto".', columns)
+            elif groups is not None:
+                self._absorb(source)
+                self._keep("with groups. Call fit on all the rows.", columns)
+            else:
+                summary = gather(source)
+                self._estimate(summary, columns)
+                self._keep(summary, columns)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, as few as one. The result is the exact fit to all rows so far."""
+        source = self._source_with_target(X, y, sample_weight)
+        return self._partial_fit(source, gather)
+
+    def predict(self, X: Any, groups: Any = None) -> Array:
+        """Return predictions (n,) or (n, t). An unseen group adds zero, with a warning."""
+        source = as_source(X, groups=groups)
+        values = source.map_chunks(self._predictor(source, groups))
+        return values[:, 0] if np.ndim(self.coef_) == 1 else values
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> float:
+        """Return the R² of the predictions, averaged over the targets."""
+        source = self._source_with_target(X, y, sample_weight, groups)
+        return r_squared(source, self._predictor(source, groups))
+
+    def summary(self) -> Text:
+        """Return a plain-text table of the coefficients, their standard errors and t tests."""
+        self._require_stderr('They need solver="auto" and no penalty.')
+        weight, freedom, residuals, totals = self._misfit
+        with np.errstate(divide="ignore", invalid="ignore"):
+            deviations = np.sqrt(residuals / (freedom if freedom > 0 else np.nan))
+            shares = 1 - residuals / totals
+        titles = [
+            f"Least squares{f' of target {target}' if len(totals) > 1 else ''}: "
+            f"{weight:,.10g} rows, {freedom:,.10g} residual degrees of freedom\n"
+            f"Residual standard deviation {deviations[target]:.6g}, "
+            f"R-squared {'within groups ' if self._effects else ''}{shares[target]:.6g}"
+            for target in range(len(totals))
+        ]
+        return coefficient_tables(self, titles, freedom)
+
+    @property
+    def group_levels_(self) -> list[Array]:
+        """For each factor, its sorted labels (g,)."""
+        return [factor.levels for factor in self._fitted_effects().factors]
+
+    @property
+    def group_effects_(self) -> list[Array]:
+        """For each factor, what each of ``group_levels_`` adds to a prediction: (g,) or (g, t)."""
+        shape = (-1, *np.shape(self.coef_)[:-1]) if hasattr(self, "coef_") else ()
+        factors = self._fitted_effects().factors
+        return [factor.effects.astype(self._dtype_name).reshape(shape) for factor in factors]
+
+    def _predictor(self, source: Source, groups: Any) -> Callable[[Chunk], Array]:
+        affine = self._affine_for(source)
+        if self._effects is not None and groups is None:
+            warn("The model was fitted with groups, but none are given: their effects count as 0.")
+        return partial(predict_chunk, affine, self._effects)
+
+    def _fitted_effects(self) -> Effects:
+        if self._effects is None:
+            raise AttributeError(f"This {type(self).__name__} was not fitted with groups.")
+        return self._effects
+
+    def _check_options(self) -> None:
+        self._check_shared_options(self._solvers)
+        check_choice("copy_X", self.copy_X, (False, True))
+        check_choice("positive", self.positive, (False, True))
+        if self.positive:
+            raise ValueError("positive=True is not supported. Use scikit-learn's estimator for it.")
+
+    def _inexact_option(self) -> str | None:
+        return f'solver="{self.solver}"' if self.solver in DESCENTS else None
+
+    def _merge_summaries(self, first: Summary, second: Summary) -> Summary:
+        return merge(first, second)
+
+    def _estimate(self, summary: Summary, columns: Columns) -> None:
+        problem = self._problem(summary, columns.dtype)
+        data = summary.compact(columns.n_columns)
+        solution = _direct.solve(data, problem)
+        self._store(solution.affine, summary.is_flat, columns.dtype)
+        self._store_direct(solution, problem, int(self.fit_intercept))
+        self.solver_ = "svd" if isinstance(data, Rows) else "cholesky"
+
+    def _absorb(self, source: Source) -> None:
+        within, factors, rank, absorbed, tolerance = absorb(source)
+        problem = self._problem(within, source.dtype)
+        problem = problem._replace(intercept=True, tolerance=max(tolerance, problem.tolerance))
+        solution = _direct.solve(within.data, problem)
+        affine, shift = solution.affine, np.zeros(within.n_targets)
+        if not self.fit_intercept:
+            shift, at_centre = affine.intercepts, affine.at_centre - affine.intercepts
+            affine = affine._replace(at_centre=at_centre, intercepts=np.zeros_like(shift))
+        self._store(affine, within.is_flat, source.dtype)
+        self._store_direct(solution, problem, rank)
+        self._effects = target_effects(factors, affine.slopes, shift)
+        self._within, self.solver_ = within, "cholesky"
+        if len(absorbed):
+            warn(
+                f"The groups absorb {name_columns(absorbed, source.column_names)}: nothing varies "
+                "within them, so the coefficient is set to 0. Drop what they absorb."
+            )
+
+    def _descend(self, source: Source) -> None:
+        affine, is_flat, losses = descend_squares(source, self, self._penalties)
+        self._store(affine, is_flat, source.dtype)
+        self.loss_curve_, self.n_iter_, self.solver_ = losses, len(losses), self.solver
+
+    def _problem(self, summary: Summary, dtype: np.dtype[Any]) -> _direct.Problem:
+        penalties, epsilon = self._penalties(summary.n_targets), float(np.finfo(dtype).eps)
+        return _direct.Problem(penalties, bool(self.fit_intercept), self._rank_tolerance(), epsilon)
+
+    def _store(self, affine: Affine, is_flat: bool, dtype: np.dtype[Any]) -> None:
+        self._forget("_effects", "_within", "_misfit")
+        self._affine, pick = affine, 0 if is_flat else slice(None)
+        self.coef_ = affine.slopes.astype(dtype)[pick]
+        self.intercept_ = affine.intercepts.astype(dtype)[pick] if self.fit_intercept else 0.0
+
+    def _store_direct(
+        self, solution: _direct.Solution, problem: _direct.Problem, more: int
+    ) -> None:
+        """Set what only a direct solve knows. ``more`` counts the intercept and group effects."""
+        self.n_iter_ = 1
+        if problem.penalties.any():
+            return
+        _, self.rank_, weight, residuals, totals, inverse = solution
+        freedom = weight - self.rank_ - more
+        self._misfit = Misfit(weight, freedom, residuals, totals)
+        variances = residuals / (freedom if freedom > 0 else np.nan)
+        known = np.isfinite(inverse)
+        errors = np.full((len(residuals), len(inverse)), np.inf, self.coef_.dtype)
+        errors[:, known] = np.sqrt(variances)[:, None] * np.sqrt(inverse[known])
+        self.coef_stderr_ = errors[:, :-1].reshape(self.coef_.shape)
+        self.intercept_stderr_ = (
+            errors[:, -1].reshape(self.intercept_.shape)[()] if self.fit_intercept else 0.0
+        )

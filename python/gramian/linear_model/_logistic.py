@@ -1,0 +1,220 @@
+"""Logistic regression."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from gramian import _gramian
+from gramian._affine import map_rows
+from gramian._checks import check_choice
+from gramian._sources import Chunk, as_source
+from gramian._sources.base import mask_weightless, refuse_iterator
+from gramian._sources.labels import accuracy
+from gramian._types import Array, Floats, Output
+from gramian.linear_model._base import Affine, LinearModel
+from gramian.linear_model._logistic_fit import MOST_FOR_NEWTON, fit_logistic
+from gramian.linear_model._table import Text, coefficient_tables
+
+_SOLVERS = ("auto", "newton-cholesky", "lbfgs", "gd", "sgd", "newton-cg", "sag", "saga")
+
+
+class LogisticRegression(ClassifierMixin, LinearModel):
+    """Binary or multinomial logistic regression that reaches the optimum in any units.
+
+    Parameters
+    ----------
+    penalty : {"l2", None}, optional
+        scikit-learn's older way to say it: None means ``C=np.inf``.
+    C : float, default 1.0
+        The inverse strength of the L2 penalty. ``np.inf`` means none.
+    l1_ratio, dual
+        Anything but the default is refused.
+    tol : float, optional
+        The relative error in the coefficients at which to stop. The default leaves under 1e-6.
+    fit_intercept : bool, default True
+    class_weight : dict or "balanced", optional
+        Positive factors on the weights of each class's rows.
+    random_state : int, RandomState or Generator, optional
+        Orders the rows for "sgd". The default is a fixed seed.
+    solver : {"auto", "newton-cholesky", "lbfgs", "gd", "sgd"}, default "auto"
+        "auto" is Newton's method up to 1,024 coefficients, and then L-BFGS. "newton-cg", "sag"
+        and "saga" mean "auto".
+    max_iter : int, optional
+        By default 200 for Newton's method, and 10,000 for the others.
+    warm_start : bool, default False
+        Start from the last fit.
+    intercept_scaling, verbose, n_jobs
+        scikit-learn's options, which change nothing here.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (k,)
+    coef_ : ndarray of shape (1, d) for two classes, and otherwise (k, d)
+    intercept_ : ndarray of shape (1,) or (k,)
+    coef_stderr_, intercept_stderr_ : ndarray
+        Only without a penalty. They are inf for what the data do not determine.
+    n_iter_ : ndarray of shape (1,)
+    loss_curve_ : ndarray
+        The penalised loss over the total weight, after each iteration on all rows.
+
+    Examples
+    --------
+    >>> from gramian import LogisticRegression
+    >>> X, y = [[0]] * 4 + [[1]] * 4, [1, 0, 0, 0, 1, 1, 1, 0]
+    >>> LogisticRegression(C=float("inf")).fit(X, y).predict_proba([[1]])
+    array([[0.25, 0.75]])
+    """
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float | None = None,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit, with a ``ConvergenceWarning`` if the classes are separated.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : array-like of shape (n,)
+            Class labels: whole numbers or text.
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts.
+        """
+        self._check_options()
+        refuse_iterator(X, "LogisticRegression")
+        source = self._source_with_target(X, y, sample_weight)
+        penalty = 0.0 if self.penalty is None else 1 / float(self.C)
+        warm = self._present_affine() if self.warm_start and hasattr(self, "coef_") else None
+        with self._fitting(source):
+            fit = fit_logistic(source, self, penalty, warm)
+            self._forget()
+            self.classes_, self._affine, self.loss_curve_, self.solver_, self._weight, errors = fit
+            self.coef_ = fit.affine.slopes.astype(source.dtype)
+            self.intercept_ = fit.affine.intercepts.astype(source.dtype)
+            self.n_iter_ = np.array([len(fit.losses)], np.int32)
+            if errors is not None:
+                self.coef_stderr_ = errors[:, :-1].astype(source.dtype)
+                self.intercept_stderr_ = errors[:, -1].astype(source.dtype)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Return ``X @ coef_.T + intercept_``: (n, k), or the (n,) log-odds of two classes."""
+        source = as_source(X)
+        return source.predict(partial(_decide, self._affine_for(source)))
+
+    def predict(self, X: Any) -> Array:
+        """Return the likeliest class of each row, of shape (n,)."""
+        source = as_source(X)
+        scores = _one_a_class(self._affine_for(source))
+        return source.predict(partial(_classify, scores, np.asarray(self.classes_)))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability, of shape (n, k)."""
+        return self._predict(X, "probability")
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of the probabilities, unclipped, of shape (n, k)."""
+        return self._predict(X, "log_probability")
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the weighted share of the rows whose class is predicted."""
+        source = self._source_with_target(X, y, sample_weight)
+        scores = _one_a_class(self._affine_for(source))
+        return accuracy(source, np.asarray(self.classes_), partial(_likeliest, scores))
+
+    def summary(self) -> Text:
+        """Return a plain-text table of the coefficients, their standard errors and z tests."""
+        self._require_stderr(
+            f'They need C=np.inf, and solver="newton-cholesky" past {MOST_FOR_NEWTON} coefficients.'
+        )
+        labels = list(map(repr, self.classes_.tolist()))
+        titles = [f"Score of class {label}; the classes' scores sum to 0" for label in labels]
+        if len(labels) == 2:
+            titles = [f"Log-odds of class {labels[1]} against {labels[0]}"]
+        likelihood = -self._weight * self.loss_curve_[-1] if len(self.loss_curve_) else math.nan
+        heading = f"Logistic regression: {self._weight:,.10g} rows, log-likelihood {likelihood:.8g}"
+        return Text(f"{heading}\n{coefficient_tables(self, titles, None)}")
+
+    def _predict(self, X: Any, output: Output) -> Array:
+        source = as_source(X)
+        return source.predict(partial(_score, _one_a_class(self._affine_for(source)), output))
+
+    def _check_options(self) -> None:
+        if self.penalty in ("l1", "elasticnet") or self.l1_ratio not in (0, None):
+            raise ValueError(
+                f"An L1 penalty is not supported (penalty={self.penalty!r}, "
+                f"l1_ratio={self.l1_ratio!r}). Use l1_ratio=0, or scikit-learn's estimator."
+            )
+        if self.solver == "liblinear":
+            raise ValueError(
+                'solver="liblinear" is not supported: it penalises the intercept, and so fits '
+                'another model. Use solver="auto".'
+            )
+        self._check_shared_options(_SOLVERS)
+        if self.penalty is not None:
+            check_choice("penalty", self.penalty, ("l2", "deprecated"))
+        check_choice("dual", self.dual, (False,))
+        check_choice("warm_start", self.warm_start, (False, True))
+        if not (isinstance(self.C, Real) and float(self.C) > 1e-300):
+            raise ValueError(f"C must be a positive number or np.inf, not {self.C!r}.")
+        weights = self.class_weight
+        if not (isinstance(weights, Mapping | None) or str(weights) == "balanced"):
+            raise ValueError(f'class_weight must be None, "balanced" or a dict, not {weights!r}.')
+
+
+def _one_a_class(affine: Affine) -> tuple[Floats, Floats, Floats]:
+    centre, slopes, at_centre, _ = affine
+    if len(slopes) > 1:
+        return centre, slopes, at_centre
+    return centre, np.concatenate([np.zeros_like(slopes), slopes]), np.append(0.0, at_centre)
+
+
+def _score(scores: tuple[Floats, Floats, Floats], output: Output, rows: Array) -> Array:
+    return _gramian.affine_predict(rows, *scores, output)
+
+
+def _classify(scores: tuple[Floats, Floats, Floats], classes: Array, rows: Array) -> Array:
+    return classes.take(_score(scores, "label", rows))
+
+
+def _likeliest(scores: tuple[Floats, Floats, Floats], chunk: Chunk) -> Array:
+    return _score(scores, "label", mask_weightless(chunk, scores[0]))
+
+
+def _decide(affine: Affine, rows: Array) -> Array:
+    scores = map_rows(*affine[:3], rows)
+    return scores[:, 0] if scores.shape[1] == 1 else scores

@@ -1,0 +1,183 @@
+"""The steps of a logistic fit: survey the classes, pick a solver, and judge where it stopped."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from gramian import _gramian
+from gramian._checks import check_number, listing, name_columns, warn
+from gramian._sources import Chunk, Source
+from gramian._statistics import check_cells_fit, pool_statistics
+from gramian._types import Array, Floats, Form
+from gramian.discriminant_analysis._class_statistics import class_codes, gather_classes
+from gramian.linear_model._base import Affine
+from gramian.linear_model._descent import DESCENTS, LEAST_RCOND, MOST_ROTATED_COLUMNS, descend
+from gramian.linear_model._frame import Frame, choose_frame
+from gramian.linear_model._lbfgs import lbfgs
+from gramian.linear_model._newton import Curvature, newton
+from gramian.linear_model._objective import Loss, Objective, Result, warn_unfinished
+
+# The coefficients up to which Hessians are formed unasked.
+MOST_FOR_NEWTON = 1024
+_NEWTON_RCOND = 1e-8
+_SPAN_SLACK = 1e-10
+
+
+class Fit(NamedTuple):
+    """A fitted model. ``errors`` (k, d + 1) has the intercepts' standard errors last."""
+
+    classes: Array
+    affine: Affine
+    losses: Floats
+    solver: str
+    weight: float
+    errors: Floats | None
+
+
+def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | None) -> Fit:
+    """Fit as the estimator ``options`` says, from ``warm`` if that has the right shape."""
+    d, intercept, solver = source.n_columns, bool(options.fit_intercept), options.solver
+    rotatable = MOST_ROTATED_COLUMNS if solver in ("lbfgs", *DESCENTS) else MOST_FOR_NEWTON
+    form: Form = "tied" if d <= rotatable or solver == "newton-cholesky" else "diag"
+    classes, _, moments = gather_classes(source, form)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only 1 class of positive weight, {classes.tolist()[0]!r}. "
+            "Give rows of at least two classes."
+        )
+    k = len(classes) if len(classes) > 2 else 1
+    size = k * (d + 1)
+    if solver == "newton-cholesky":
+        check_cells_fit(size**2, f"The Hessians of {size} coefficients", 'Use solver="lbfgs".')
+    elif solver not in ("lbfgs", *DESCENTS):
+        solver = "newton-cholesky" if size <= MOST_FOR_NEWTON else "lbfgs"
+    is_newton = solver == "newton-cholesky"
+
+    factors = _class_factors(options.class_weight, classes, moments.weight)
+    totals = moments.weight if factors is None else moments.weight * factors
+    weight = float(totals.sum())
+    frame = choose_frame(
+        source.derive(partial(_encode, classes, factors)),
+        pool_statistics(form, moments),
+        intercept,
+        penalty * moments.weight.sum() / weight,
+        _NEWTON_RCOND if is_newton else LEAST_RCOND,
+    )
+    loss: Loss = "logistic" if k == 1 else "softmax"
+    objective = Objective.over(frame, loss, intercept, penalty, weight)
+
+    theta = _start(objective, frame, totals, warm if warm and warm.slopes.shape == (k, d) else None)
+    if is_newton:
+        result = newton(objective, theta, options.tol, options.max_iter)
+    elif solver == "lbfgs":
+        result = lbfgs(objective, theta, options.tol, options.max_iter)
+    else:
+        result = descend(objective, theta, options)
+
+    errors, verdict = None, result
+    if not penalty and (is_newton or size <= MOST_FOR_NEWTON):
+        if not is_newton and result.status != "separated":
+            # Gradients alone cannot tell a far minimum from none.
+            verdict = newton(objective, result.theta, None, None)
+        errors = np.full((k, d + 1), np.inf)
+        if verdict.status not in ("separated", "unbounded"):
+            errors, verdict = _standard_errors(objective, frame, verdict.theta), result
+    _report(verdict, solver, objective, frame)
+    affine = frame.restore(result.theta * objective.units)
+    return Fit(classes, affine, np.array(result.losses), solver, weight, errors)
+
+
+def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats | None:
+    if class_weight is None:
+        return None
+    if not isinstance(class_weight, Mapping):
+        balanced: Floats = totals.mean() / totals
+        return balanced
+    labels = classes.tolist()
+    unnamed = [label for label in labels if label not in class_weight]
+    if unnamed and len(labels) - len(unnamed) < len(class_weight):
+        strays = [key for key in class_weight if key not in labels]
+        raise ValueError(
+            f"class_weight names {listing('class', map(repr, strays))}, which y lacks, and not "
+            f"{listing('class', map(repr, unnamed))}. Use the labels in y as its keys."
+        )
+    for label in labels:
+        check_number(f"class_weight[{label!r}]", class_weight.get(label, 1))
+        if class_weight.get(label) == 0:
+            raise ValueError(f"class_weight[{label!r}] is 0. Drop that class's rows instead.")
+    return np.array([class_weight.get(label, 1) for label in labels], np.float64)
+
+
+def _encode(classes: Array, factors: Floats | None, chunk: Chunk) -> Chunk:
+    codes, weight = class_codes(chunk, classes), chunk.weight
+    if factors is not None:
+        weight = factors[codes] if weight is None else factors[codes] * weight
+    return chunk._replace(target=codes, weight=weight)
+
+
+def _start(objective: Objective, frame: Frame, totals: Floats, warm: Affine | None) -> Floats:
+    units, logs = objective.units, np.log(totals)
+    levels = logs[1:] - logs[0] if len(logs) == 2 else logs - logs.mean()
+    theta = np.zeros((len(levels), len(units)))
+    theta[:, -1] = levels * units[-1]
+    if warm is None:
+        return theta
+    earlier = frame.adopt(warm) / np.where(units > 0, units, np.inf)
+    if len(earlier) > 1:
+        earlier -= earlier.mean(axis=0)
+    return earlier if objective.at(earlier).loss < objective.at(theta).loss else theta
+
+
+def _standard_errors(objective: Objective, frame: Frame, theta: Floats) -> Floats:
+    hessian, units, origin = (
+        objective.at(theta, hessian=True).hessian,
+        objective.units,
+        frame.origin,
+    )
+    assert hessian is not None
+    # Each row of `reading` turns scaled coefficients into one published coefficient.
+    axes = np.eye(len(origin)) if frame.axes is None else frame.axes
+    reading = np.zeros((len(origin) + 1, len(units)))
+    reading[:-1, :-1] = axes.T
+    reading[-1] = np.append(-(axes * origin).sum(axis=1), 1)
+    reading *= units
+    blocks = Curvature(hessian, len(theta)).covariances()
+    variances = np.array([(_gramian.matmul(reading, b) * reading).sum(axis=1) for b in blocks])
+    unknown = np.square(axes[units[:-1] > 0]).sum(axis=0) < 1 - _SPAN_SLACK
+    variances[:, np.append(unknown, origin[unknown].any())] = np.inf
+    errors: Floats = np.sqrt(variances.clip(min=0) / objective.weight)
+    return errors
+
+
+def _report(result: Result, solver: str, objective: Objective, frame: Frame) -> None:
+    if result.status == "unfinished":
+        warn_unfinished(solver, len(result.losses))
+    elif result.status != "converged":
+        fault = "Complete separation: the columns tell every row's class"
+        if result.status == "unbounded":
+            suspects = _runaway_columns(objective, frame, result.theta)
+            fault = f"Quasi-complete separation: the class of some rows follows from {suspects}"
+            if objective.decay.any():
+                fault = f"The penalty is too weak to stop a separation of the classes by {suspects}"
+        warn(
+            f"{fault}, so the loss falls for ever as the coefficients grow, and their sizes mean "
+            "nothing. Use a smaller, finite C.",
+            ConvergenceWarning,
+        )
+
+
+def _runaway_columns(objective: Objective, frame: Frame, theta: Floats) -> str:
+    """Name the columns along which Newton's method would go on."""
+    if theta.size > MOST_FOR_NEWTON:
+        return "the columns"
+    point = objective.at(theta, hessian=True)
+    assert point.hessian is not None
+    step = Curvature(point.hessian, len(theta)).step(point.gradient)
+    spreads = frame.spreads
+    if frame.axes is not None:
+        spreads = (np.square(frame.axes) * spreads[:, None]).sum(axis=0)
+    moves = np.abs(frame.restore(step * objective.units).slopes).max(axis=0) * np.sqrt(spreads)
+    return name_columns(np.flatnonzero(moves >= moves.max() / 100), frame.source.column_names)

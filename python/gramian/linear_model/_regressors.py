@@ -1,0 +1,161 @@
+"""Ordinary and penalised least squares."""
+
+from typing import Any
+
+import numpy as np
+
+from gramian._checks import check_floats, check_number
+from gramian._types import Array, Floats
+from gramian.linear_model._base import Affine
+from gramian.linear_model._direct import singular_values
+from gramian.linear_model._least_squares import LeastSquares
+
+
+class LinearRegression(LeastSquares):
+    """Least squares to all the digits that the data allow, with optional group effects.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default True
+    copy_X, n_jobs
+        scikit-learn's options, which change nothing here.
+    tol : float, optional
+        A column counts as dependent if its part outside the others is under this share of its
+        length; by default, only if that part is rounding. For "gd" and "sgd", the relative error
+        at which to stop.
+    positive : bool, default False
+        True is refused.
+    solver : {"auto", "gd", "sgd"}, default "auto"
+        A direct solve, gradient descent, or stochastic gradient descent.
+    max_iter : int, optional
+        The most iterations of "gd", or epochs of "sgd": 10,000 by default.
+    random_state : int, RandomState or Generator, optional
+        Orders the rows for "sgd". The default is a fixed seed.
+
+    Attributes
+    ----------
+    coef_, coef_stderr_ : ndarray of shape (d,) or (t, d)
+        Of least norm if many fit equally well; a standard error is then inf.
+    intercept_, intercept_stderr_ : float or ndarray of shape (t,)
+    rank_ : int
+        Of the centred columns, after any group effects are taken out.
+    loss_curve_ : ndarray of shape (n_iter_,)
+        For "gd" and "sgd", which set neither the rank nor standard errors: half the mean squared
+        error after each iteration.
+
+    Examples
+    --------
+    >>> from gramian import LinearRegression
+    >>> X, y = [[0], [1], [2], [3]], [0, 2, 14, 16]
+    >>> model = LinearRegression().fit(X, y, groups=["a", "a", "b", "b"])
+    >>> model.coef_, model.group_effects_
+    (array([2.]), [array([-5.,  5.])])
+    """
+
+    _solvers = ("auto", "gd", "sgd")
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float | None = None,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        solver: str = "auto",
+        max_iter: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.solver = solver
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    @property
+    def singular_(self) -> Array:
+        """The singular values (min(n, d),) of the centred columns, computed when read."""
+        summary = getattr(self, "_within", None) or getattr(self, "_summary", "")
+        if summary is None or isinstance(summary, str):
+            raise AttributeError('singular_ needs a fit with solver="auto".')
+        d = self.n_features_in_
+        found = singular_values(summary.data, d, bool(self.fit_intercept or self._effects))
+        values = np.zeros(min(summary.n_rows, d), self._dtype_name)
+        values[: len(found)] = found[: len(values)]
+        return values
+
+    def _penalties(self, n_targets: int) -> Floats:
+        return np.zeros(n_targets)
+
+    def _rank_tolerance(self) -> float:
+        return float(self.tol or 0)
+
+
+class Ridge(LeastSquares):
+    """Least squares with a penalty of ``alpha`` times the squared norm of the coefficients.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (t,), default 1.0
+        With 0, this is ``LinearRegression`` and has its standard errors.
+    solver : str, default "auto"
+        "gd" and "sgd" descend. "auto" and all of scikit-learn's names solve directly.
+    tol : float, optional
+        The relative error at which "gd" and "sgd" stop.
+    fit_intercept, copy_X, max_iter, positive, random_state
+        As in ``LinearRegression``.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (d,) or (t, d)
+    intercept_ : float or ndarray of shape (t,)
+    solver_ : {"cholesky", "svd", "gd", "sgd"}
+
+    Examples
+    --------
+    >>> from gramian import Ridge
+    >>> Ridge(alpha=2).fit([[-1], [1]], [0, 4]).coef_
+    array([1.])
+    """
+
+    _solvers = ("auto", "gd", "sgd", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        for alpha in np.ravel(self.alpha).tolist():
+            check_number("alpha", alpha)
+
+    def _penalties(self, n_targets: int) -> Floats:
+        alpha = np.ravel(self.alpha)
+        return check_floats(
+            "alpha", alpha.repeat(n_targets if len(alpha) == 1 else 1), (n_targets,)
+        )
+
+    def _store(self, affine: Affine, is_flat: bool, dtype: np.dtype[Any]) -> None:
+        super()._store(affine, is_flat, dtype)
+        if len(affine.slopes) == 1:  # As in scikit-learn, even if y is a column.
+            self.coef_ = self.coef_.ravel()

@@ -1,0 +1,80 @@
+"""The pass of least squares: an exact summary of the columns, with the targets after them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gramian._doubled import Doubled, chunk_doubled
+from gramian._gramian import CellError
+from gramian._sources import Chunk, Source
+from gramian._statistics import check_cells_fit, chunk_moments
+from gramian._types import Floats, Statistics
+from gramian.decomposition._summary import NARROW, Rows, merge_summaries
+
+REMEDY = 'Use fewer columns, or solver="gd", which keeps no matrix.'
+
+
+class Summary(NamedTuple):
+    """Moments, or the rows while those are smaller, and the shape that ``y`` came in."""
+
+    data: Doubled | Rows
+    n_rows: int
+    n_targets: int
+    is_flat: bool
+
+    def compact(self, n_columns: int) -> Doubled | Rows:
+        """Return the data, as rows only if they are fewer than the columns without the targets."""
+        if isinstance(self.data, Doubled) or len(self.data.rows) < n_columns:
+            return self.data
+        return chunk_doubled(Chunk(self.data.rows, None, self.data.weight, 0))
+
+
+def real_targets(chunk: Chunk) -> Floats:
+    """Return the targets as (n, t)."""
+    return np.require(chunk.target, np.float64, ["C", "A"]).reshape(len(chunk.rows), -1)
+
+
+def gather(source: Source) -> Summary:
+    if (d := source.n_columns) > NARROW and source.repeatable:
+        n = source.count_rows()
+        check_cells_fit(min(n, d) * d, f"The statistics of {n} rows of {d} columns", REMEDY)
+    return source.reduce(_summarise_chunk, merge)
+
+
+def merge(first: Summary, second: Summary) -> Summary:
+    if first.n_targets != second.n_targets:
+        raise ValueError(
+            f"y has {second.n_targets} column(s), but had {first.n_targets} in the earlier rows. "
+            "Give the same targets throughout."
+        )
+    data = merge_summaries(first.data, second.data)
+    return first._replace(data=data, n_rows=first.n_rows + second.n_rows)
+
+
+def _summarise_chunk(chunk: Chunk) -> Summary:
+    (n, d), targets = chunk.rows.shape, real_targets(chunk)
+    t = targets.shape[1]
+    data: Doubled | Rows
+    if d <= max(n, NARROW):
+        if t > NARROW:
+            check_cells_fit((d + t) ** 2, f"The statistics of {t} targets", "Fit fewer at a time.")
+        data = chunk_doubled(chunk, real_targets)
+    else:
+        rows = np.hstack([chunk.rows, targets])
+        weight = np.ones(n) if chunk.weight is None else chunk.weight
+        data = Rows(rows[weight > 0], weight[weight > 0], column_moments(chunk))
+    return Summary(data, n, t, chunk.target.ndim == 1)
+
+
+def column_moments(chunk: Chunk) -> Statistics:
+    """Return the means and centred sums of squares of the columns, and then of the targets."""
+    columns, targets = chunk_moments("diag", chunk), target_moments(chunk, real_targets(chunk))
+    return Statistics(columns.weight, *map(np.hstack, zip(columns[1:], targets[1:], strict=True)))
+
+
+def target_moments(chunk: Chunk, targets: Floats) -> Statistics:
+    try:
+        return chunk_moments("diag", chunk._replace(rows=targets))
+    except CellError as error:
+        error.column += chunk.rows.shape[1]  # So that the error names y.
+        raise
