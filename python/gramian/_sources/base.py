@@ -91,7 +91,8 @@ class Source(ABC):
         """Apply ``function`` to every chunk, and join the results end to end.
 
         A large source returns a lazy stand-in for the array, from which only columns can be
-        picked, so all other work belongs in ``function``. That may be tried on no rows at all.
+        picked, so all other work belongs in ``function``. That may be tried on no rows at all,
+        and is not shown the weights that a source brings with it.
         """
 
     def predict(self, function: Callable[[Array], Array]) -> Array:
@@ -104,7 +105,7 @@ class Source(ABC):
 
     def count_rows(self) -> int:
         """Return the number of rows, of any weight. A source that knows it spares the pass."""
-        return self.reduce(_count_rows, operator.add)
+        return int(self.reduce(_count_rows, operator.add))
 
 
 class _Derived(Source):

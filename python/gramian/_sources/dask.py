@@ -1,4 +1,4 @@
-"""The source for Dask arrays and data frames. Functions go to the rows, and statistics come back."""
+"""The source for Dask arrays and data frames. Functions go to the rows; statistics return."""
 
 import math
 import pickle
@@ -33,7 +33,7 @@ class DaskSource(Source):
     """Each pass is one graph on the active scheduler: a task a partition, then a tree of merges."""
 
     def __init__(self, X: Any, selection: Selection | None, beside: dict[str, Any]) -> None:
-        self._arrays = import_optional("dask.array", "dask", "Working on Dask collections")
+        self._arrays = _import_dask("dask.array")
         if selection is None:
             check_shape(X.shape)
         self._X = X = _whole_rows(X) if selection is None else X[selection.needed]
@@ -70,8 +70,13 @@ class DaskSource(Source):
     def map_chunks(self, function: Callable[[Chunk], Array]) -> Any:
         # No rows at all show the result's dtype and width, and cannot be refused.
         (one_row,) = self._partitions.layout.chunks(self._example, 0)
-        empty = function(Chunk._make(f[:0] if hasattr(f, "__len__") else f for f in one_row))
-        task, lengths = _delayed(tasks.predict, self._partitions, function, empty), _known_lengths(self._X)
+        fields: list[Any] = list(one_row)
+        no_rows = Chunk._make(f[:0] if hasattr(f, "__len__") else f for f in fields)
+        empty = function(no_rows._replace(weight=None))
+        task, lengths = (
+            _delayed(tasks.predict, self._partitions, function, empty),
+            _known_lengths(self._X),
+        )
         blocks = [
             self._arrays.from_delayed(
                 task(*arguments),
@@ -147,7 +152,7 @@ def _example(
     if selection is None:
         part = Part(ones(X).astype(X.dtype), {}, "the Dask array")
     else:
-        pandas = import_optional("pandas", "dask", "Working on Dask data frames")
+        pandas = _import_dask("pandas")
         frame = pandas.DataFrame({name: [1] for name in X.columns})
         part = selection.split(frame, "the Dask DataFrame")
         for name in selection.features:
@@ -170,8 +175,7 @@ def _known_lengths(values: Any) -> tuple[int, ...] | None:
 def _count_lengths(X: Any) -> tuple[int, ...]:
     if is_instance(X, "dask.array", "Array"):
         return tuple(map(int, X.copy().compute_chunk_sizes().chunks[0]))
-    import dask
-
+    dask = _import_dask()
     column = X[X.columns[0]] if X.ndim == 2 else X
     return tuple(dask.compute(*map(dask.delayed(len), _delayed_blocks(column))))
 
@@ -179,17 +183,17 @@ def _count_lengths(X: Any) -> tuple[int, ...]:
 def _delayed_blocks(values: Any) -> list[Any]:
     if is_instance(values, "dask.array", "Array"):
         return list(values.to_delayed().ravel())
-    import dask
-
     # Tuning would join small Parquet files, differently for X and for y.
-    with dask.config.set({"optimization.tune.active": False}):
+    with _import_dask().config.set({"optimization.tune.active": False}):
         return list(values.to_delayed())
 
 
 def _delayed(function: Callable[..., Any], *arguments: Any) -> Any:
-    import dask
+    return _import_dask().delayed(tasks.Task(function, *arguments), pure=False, traverse=False)
 
-    return dask.delayed(tasks.Task(function, *arguments), pure=False, traverse=False)
+
+def _import_dask(module: str = "dask") -> Any:
+    return import_optional(module, "dask", "Working on Dask collections")
 
 
 def _nothing(*_: Any) -> None:

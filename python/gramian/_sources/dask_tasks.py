@@ -110,7 +110,7 @@ def predict(
     parts = []
     for chunk in partitions.chunks(number, first_row, *blocks):
         try:
-            parts.append(partitions.run(function, chunk))
+            parts.append(partitions.run(function, chunk._replace(weight=None)))
         except ValueError as error:
             if first_row is not None:
                 raise

@@ -13,7 +13,7 @@ from gramian._sources.parts import Part
 from gramian._sources.stream import Reader
 
 # Without a buffer, each column of a row group is read whole, however large the group.
-_BUFFER_BYTES = 2**25
+_BUFFER_BYTES = 2**22
 _LEAST_BUFFER_BYTES = 2**14
 
 
@@ -83,7 +83,7 @@ def _parquet_fragments(dataset: Any) -> list[Any] | None:
 
 
 def _file_parts(fragment: Any, schema: Any, needed: list[str], rows: int) -> Iterator[Part]:
-    import pyarrow
+    import pyarrow as pa
 
     keys, start = _folder_keys(fragment), 0
     with _open_file(fragment, max(_BUFFER_BYTES // len(needed), _LEAST_BUFFER_BYTES)) as file:
@@ -91,9 +91,9 @@ def _file_parts(fragment: Any, schema: Any, needed: list[str], rows: int) -> Ite
         for batch in file.iter_batches(rows, columns=stored):
             columns = {name: batch[name] for name in stored}
             for name in set(needed).difference(stored):
-                key = pyarrow.scalar(keys[name], schema.field(name).type)
-                columns[name] = pyarrow.repeat(key, len(batch))
-            frame = pyarrow.record_batch({name: columns[name] for name in needed})
+                key = pa.scalar(keys[name], schema.field(name).type)
+                columns[name] = pa.repeat(key, len(batch))
+            frame = pa.record_batch({name: columns[name] for name in needed})
             yield Part(frame, {}, f"the file {fragment.path!r} from its row {start}")
             start += len(batch)
 
@@ -113,7 +113,7 @@ def _scanned_parts(dataset: Any, needed: list[str], rows: int) -> Iterator[Part]
 
 
 def _check_columns(fragment: Any, schema: Any, needed: list[str], known: set[str] | None) -> None:
-    """Refuse what PyArrow would let pass: it fills an absent column with nulls, or drops a new one."""
+    """Refuse what PyArrow lets pass: it fills an absent column with nulls, and drops a new one."""
     present = {*schema.names, *_folder_keys(fragment)}
     if absent := [name for name in needed if name not in present]:
         fault = f"lacks the column {absent[0]!r}"
@@ -155,9 +155,9 @@ def _open_file(fragment: Any, buffer_bytes: int) -> Iterator[Any]:
 
 @contextmanager
 def _reading(subject: str) -> Iterator[None]:
-    import pyarrow
+    import pyarrow as pa
 
     try:
         yield
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError) as error:
         raise ValueError(f"Cannot read {subject}. Mend it or leave it out. {error}") from error

@@ -55,6 +55,8 @@ class Predictions:
         # The default would make `predictions == y` a silent False.
         return np.asarray(self) == other
 
+    __hash__ = None  # type: ignore[assignment]
+
     def __ne__(self, other: object) -> Any:
         return np.asarray(self) != other
 

@@ -12,7 +12,7 @@ from gramian._sources.parts import Part
 from gramian._sources.stream import Reader
 
 # Set by the rows beyond-*: a few parts are in memory at a time, and smaller ones cost more calls.
-PART_CELLS = 2**20
+PART_CELLS = 2**21
 # A stored array is read in whole chunks of its own, unless one has more cells than this.
 _MOST_STORED_CELLS = 2**23
 

@@ -144,12 +144,12 @@ def _read_frames(table: Any, needed: list[Any], *, every_column: bool) -> Reader
         return read_slices(table)
 
     def parts() -> Iterator[Part]:
-        import polars
+        import polars as pl
 
         try:
             for number, frame in enumerate(table.select(needed).collect_batches(chunk_size=rows)):
                 yield Part(frame, {}, f"batch {number} of the LazyFrame")
-        except polars.exceptions.PolarsError as error:
+        except pl.exceptions.PolarsError as error:
             raise ValueError(f"Cannot read the LazyFrame: {error}") from error
 
     return Reader(parts)

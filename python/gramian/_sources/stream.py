@@ -1,6 +1,6 @@
 """The source for rows that are read in order on this machine, never all at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial, reduce
 from itertools import chain
@@ -96,23 +96,27 @@ class StreamSource(Source):
         return self._census
 
     def _results(self, function: Callable[[Chunk], Result], *, weighty: bool) -> Iterator[Result]:
-        """Make one pass. With ``weighty``, leave out the chunks whose weights are all zero."""
+        """Make one pass: over the chunks that have weight, or else over all, without weights."""
         census, names = Census(), self.column_names
         checked = weighty and self.repeatable and not self._reader.detects_changes
 
-        def compute(chunk: Chunk) -> list[Result]:
+        def compute(chunks: Iterable[Chunk]) -> list[Result]:
             nonlocal census
-            seen = Census.of(chunk, checked=checked)
-            census = census.plus(seen)
-            if weighty and not seen.weighty_rows:
-                return []
-            return [run_on_chunk(function, chunk, names)]
+            results = []
+            for chunk in chunks:
+                seen = Census.of(chunk, checked=checked)
+                census = census.plus(seen)
+                if not weighty:
+                    results.append(run_on_chunk(function, chunk._replace(weight=None), names))
+                elif seen.weighty_rows:
+                    results.append(run_on_chunk(function, chunk, names))
+            return results
 
         with ThreadPoolExecutor(1, "gramian") as thread:
             running: Future[list[Result]] | None = None
-            for chunk in self._chunks():
+            for chunks in self._batches():
                 done = running.result() if running else []
-                running = thread.submit(compute, chunk)
+                running = thread.submit(compute, chunks)
                 yield from done
             yield from running.result() if running else []
         census.require_same(self._census if weighty or not census.rows else None)
@@ -120,19 +124,23 @@ class StreamSource(Source):
             census.require_weight()
             self._census = census
 
-    def _chunks(self) -> Iterator[Chunk]:
+    def _batches(self) -> Iterator[Iterable[Chunk]]:
+        """Read the parts, and leave converting them to the other thread where that is safe."""
         layout, first_row = self._layout, 0
         parts, self._begun = self._begun, None
         if parts is None:
             self.require_repeatable("This call, on these rows,")
             parts = self._reader.parts()
         for part in parts:
-            end = first_row + part.count_rows()
-            for chunk in layout.chunks(part, first_row):
+            chunks = layout.chunks(part, first_row)
+            first_row += part.count_rows()
+            if not self._reader.reuses_memory:
+                yield chunks
+                continue
+            for chunk in chunks:
                 # Only a part's last chunk is still in use when the next part is asked for.
-                is_last = chunk.first_row + len(chunk.rows) == end
-                yield _copy(chunk) if is_last and self._reader.reuses_memory else chunk
-            first_row = end
+                is_last = chunk.first_row + len(chunk.rows) == first_row
+                yield [_copy(chunk) if is_last else chunk]
 
 
 def _copy(chunk: Chunk) -> Chunk:
