@@ -33,11 +33,21 @@ pub fn threads() -> usize {
             let count = std::env::var(name).ok()?.split(',').next()?.trim().parse().ok();
             count.filter(|&count| count > 0)
         });
-        set_threads(
-            asked.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from)),
-        );
+        set_threads(asked.unwrap_or_else(default_threads));
     }
     THREADS.load(Relaxed)
+}
+
+/// One for each core. But glibc reserves 64 MiB of address space for each thread, so under
+/// `ulimit -v` they get no more than a quarter of it.
+fn default_threads() -> usize {
+    let limits = std::fs::read_to_string("/proc/self/limits").unwrap_or_default();
+    let limit = limits.lines().find_map(|line| {
+        line.strip_prefix("Max address space")?.split_whitespace().next()?.parse().ok()
+    });
+    std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(limit.unwrap_or(usize::MAX) >> 28)
 }
 
 /// The pool, unless one thread is wanted or the system grants no more.

@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gramian as gr
@@ -254,9 +254,6 @@ def test_estimators(model, make, make_new, n, d, weighted):
     X, new, y = make.array(n, d), make_new.array(5, d), np.arange(n) % 2
     if isinstance(model, gr.BinomialMixture):
         X, new = np.abs(np.sign(X)) * 3, np.abs(np.sign(new))
-    if isinstance(model, gr.TruncatedSVD):
-        # A known fault: the square of a mean past 1e154 makes the explained variances NaN.
-        assume(float(np.abs(X).max(initial=0)) < 1e150)
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
     weights = np.abs(make_new.array(n)) if weighted else None

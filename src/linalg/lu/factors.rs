@@ -157,6 +157,10 @@ impl<T: Real> Factors<T> {
         // Weigh each row of U by the size of its column of L, which pivoting bounds if the rows are alike.
         let mut lower_sums: Vec<T> = scales.clone();
         let least = scales.iter().fold(T::infinity(), |least, &scale| least.min(scale));
+        // Between rows so far apart, a multiplier may have underflowed.
+        if kernels.largest(&scales) * T::min_positive_value() > least * T::epsilon() {
+            return false;
+        }
         if kernels.largest(&scales) > least * T::of(8.0) {
             (0..n).for_each(|row| {
                 kernels.add_magnitudes(

@@ -114,6 +114,21 @@ impl<'a> Gaussians<'a> {
         self.factor(component).iter().step_by(self.form.diagonal_step(self.columns)).copied()
     }
 
+    /// Whether a column is independent of the others, with one mean and variance, in every Gaussian.
+    fn agree_in(&self, col: usize) -> bool {
+        let own = |component: usize| {
+            (self.mean(component)[col], self.factor_diagonal(component).nth(col))
+        };
+        let is_independent = |component: usize| {
+            let is_uncoupled = |other: usize| {
+                other == col || self.triangle(component)[(other.min(col), other.max(col))] == 0.0
+            };
+            self.form == Form::Diagonal || (0..self.columns).all(is_uncoupled)
+        };
+        let first = self.live().next().map(own);
+        self.live().all(|component| Some(own(component)) == first && is_independent(component))
+    }
+
     /// The log of weight times density, at the mean.
     fn peak(&self, component: usize) -> f64 {
         if !self.is_normalised {

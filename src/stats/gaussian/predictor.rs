@@ -20,6 +20,9 @@ pub(super) struct Predictor<'a> {
     incomplete: Option<(Conditioner<'a>, Vec<Whitener<f64>>)>,
     /// The score below which such a row is far in the same sense.
     far_incomplete: f64,
+    /// The columns in which all Gaussians are the same, such as a constant one. They say nothing about
+    /// a row's component, but far out in one the term that they add would swallow the rest.
+    ignored: Vec<usize>,
     centre: Vec<f64>,
     count: usize,
     row_cost: f64,
@@ -42,12 +45,16 @@ impl<'a> Predictor<'a> {
         } else {
             f64::NEG_INFINITY
         };
+        let ignored = (0..gaussians.columns)
+            .filter(|&col| !needs_density && gaussians.agree_in(col))
+            .collect();
         let row_cost = row_cost(gaussians) * if allows_missing { 4.0 } else { 1.0 };
         Ok(Predictor {
             scorer,
             far,
             incomplete,
             far_incomplete,
+            ignored,
             centre: gaussians.centre(),
             count: gaussians.count(),
             row_cost,
@@ -133,6 +140,12 @@ impl Model for Predictor<'_> {
         (scratch, better, holes): &mut Self::Scratch,
         lookahead: &mut Lookahead,
     ) -> Result<()> {
+        for &col in &self.ignored {
+            tile.col_mut(col)
+                .iter_mut()
+                .filter(|cell| cell.is_finite())
+                .for_each(|cell| *cell = self.centre[col]);
+        }
         self.scorer.score(tile, scores, common, scratch, lookahead);
         better.set_rows(tile.rows());
         if let Some(far) = &self.far {

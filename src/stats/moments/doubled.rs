@@ -181,6 +181,7 @@ impl DoubledMoments {
     /// `tolerance` of its length, or could be the rounding of data whose unit is `epsilon`.
     pub(in crate::stats) fn root(&self, tolerance: f64, epsilon: f64) -> Result<Root> {
         let d = self.columns();
+        self.validate()?;
         let tolerance = tolerance.max(16.0 * f64::EPSILON * (d as f64).sqrt()).max(2.0 * epsilon);
         let noise = |col: usize| {
             let length = self.scatter.high[col * (d + 1)].max(0.0).sqrt();

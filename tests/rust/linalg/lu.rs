@@ -57,3 +57,14 @@ fn a_singular_matrix_is_told_from_a_badly_scaled_one() {
         assert_eq!(solution.doubt, None);
     });
 }
+
+#[test]
+fn rows_may_be_further_apart_than_the_range_of_their_type() {
+    at_every_level(|| {
+        let solution = Lu::new(&dmatrix![1e-24f32, 2e-24; 3e24, 4e24])
+            .unwrap()
+            .solve(&dvector![3e-24, 7e24])
+            .unwrap();
+        assert_close(widen(&solution.x).as_slice(), &[1.0, 1.0], 1e-5);
+    });
+}

@@ -137,3 +137,19 @@ fn tied_log_odds_are_exact_far_out_with_a_cell_missing() {
         assert_close(&logs, &[-0.5e17, 0.0], 1e-12);
     });
 }
+
+#[test]
+fn a_column_that_all_agree_in_moves_no_posterior() {
+    let cells = DMatrix::from_row_slice(1, 2, &[1.5, 1e12]);
+    at_every_level(|| {
+        let factors = [1.0, 0.0, 0.0, 1e3].repeat(2);
+        let (gaussians, mut chances) = (
+            Gaussians::new(Form::Full, &[0.0; 2], &[0.0, 7.0, 2.0, 7.0], &factors).unwrap(),
+            [0.0; 2],
+        );
+        gaussians
+            .predict(rows(&cells, None), Output::Probability, Predictions::Double(&mut chances))
+            .unwrap();
+        assert_close(&chances[1..], &[1.0 / (1.0 + (-1f64).exp())], 1e-15);
+    });
+}
