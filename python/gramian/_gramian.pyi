@@ -59,7 +59,10 @@ def build_profile() -> str: ...
 # Moments
 
 def factorize(keys: NDArray[np.uint8]) -> tuple[_Indices, _Codes]:
-    """Number the distinct rows of ``(n, itemsize)`` bytes as they appear: first rows, and codes."""
+    """Give the distinct rows of ``(n, itemsize)`` bytes codes, in order of appearance.
+
+    Returns where each code first appears, and the codes.
+    """
 
 def group_moments(
     rows: _Rows, weight: _Floats | None, codes: _Codes | None, groups: int, form: _Form
@@ -178,8 +181,8 @@ def smallest_gaps(rows: _Rows) -> _Floats:
 # Dense algebra
 #
 # A _Stack is an aligned, native float32 or float64 array (..., m, n) with any strides. The arrays
-# of one call share their dtype and their leading shape, and so do the results. These functions check
-# shapes, finiteness and symmetry, and word their own errors and warnings for users.
+# of one call share their dtype and their leading shape, and so do the results. These functions
+# check shapes, finiteness and symmetry, and word their own errors and warnings for users.
 
 _Stack: TypeAlias = NDArray[np.floating[Any]]
 # Sign and log of the magnitude, as float64 arrays of the leading shape.
@@ -213,8 +216,10 @@ def det(a: _Stack, /) -> _Floats:
 
 def slogdet(a: _Stack, /) -> _LogDeterminant: ...
 def lu(a: _Stack, /) -> tuple[_Stack, _Indices]:
-    """Return ``L`` (less its unit diagonal) and ``U`` in one (..., m, n), and the order of the rows:
-    ``a[order] = L @ U``."""
+    """Return ``L``, less its unit diagonal, and ``U`` in one array, and the order of the rows.
+
+    They satisfy ``a[order] = L @ U``.
+    """
 
 def ldu(a: _Stack, symmetric: bool, /) -> _Stack:
     """Return ``L``, the diagonal and ``U`` in one array, without pivoting."""
@@ -223,8 +228,11 @@ def solve_triangular(a: _Stack, b: _Stack, lower: bool, unit_diagonal: bool, /) 
     """Solve for ``b`` (..., n, r), reading only one triangle."""
 
 def cholesky_rcond(factor: _Stack, scaled: bool, /) -> _Floats:
-    """Estimate 1 / cond(L @ L.T) in the 1-norm. With ``scaled``, of that on a unit diagonal, and
-    only roughly unless it is near the rounding unit."""
+    """Estimate 1 / cond(L @ L.T) in the 1-norm.
+
+    With ``scaled`` the matrix is first given a unit diagonal, and the estimate is rough unless it
+    is near the rounding unit.
+    """
 
 def cholesky_inv(factor: _Stack, /) -> _Stack: ...
 def cholesky_update(factor: _Stack, x: _Stack, subtract: bool, /) -> _Stack:
@@ -235,7 +243,7 @@ def cholesky_extend(factor: _Stack, b: _Stack, d: _Stack, /) -> _Stack:
 
 @final
 class LU:
-    """Square matrices, factored with partial pivoting. Solves scale, refine and warn as ``solve``."""
+    """Square matrices, factored with partial pivoting. Solves are as careful as ``solve``."""
 
     def __new__(cls, a: _Stack, /) -> LU: ...
     def packed(self) -> tuple[_Stack, _Indices]:
@@ -270,21 +278,25 @@ def svd(a: _Stack, full_matrices: bool, /) -> tuple[_Stack, _Stack, _Stack]:
 
 def svdvals(a: _Stack, /) -> _Stack: ...
 def eigh(a: _Stack, /) -> tuple[_Stack, _Stack]:
-    """Ascending eigenvalues, and vectors as columns with fixed signs. Checks symmetry. A badly scaled
-    positive definite matrix gets its small eigenvalues to high relative accuracy."""
+    """Return ascending eigenvalues, and vectors as columns with fixed signs.
+
+    A graded positive definite matrix gets its small eigenvalues to high relative accuracy.
+    """
 
 def eigvalsh(a: _Stack, /) -> _Stack: ...
 def least_squares(
     a: _Stack, b: _Stack | None, cutoff: _Floats | None, /
 ) -> tuple[_Stack, _Indices]:
-    """Return the least-norm solutions (..., n, r), or pseudoinverses if ``b`` is None, and the ranks.
-    Without ``cutoff`` (one relative cutoff a matrix, as NumPy's rcond) rank is judged on unit-length columns."""
+    """Return the least-norm solutions, or pseudoinverses if ``b`` is None, and the ranks.
+
+    ``cutoff`` is NumPy's rcond for each matrix. Without it, rank is judged on unit-length columns.
+    """
 
 def scaled_rank(a: _Stack, /) -> _Indices:
-    """The ranks that ``least_squares`` finds without a cutoff."""
+    """Return the ranks that ``least_squares`` finds without a cutoff."""
 
 def complete_rows(rows: _Floats, count: int, /) -> _Floats:
-    """Extend orthonormal rows (r, d) to (count, d) by Gram-Schmidt on the coordinate axes, in order."""
+    """Extend orthonormal rows to ``count`` by Gram-Schmidt on the coordinate axes, in order."""
 
 # Doubled moments and principal axes
 
@@ -292,22 +304,25 @@ def complete_rows(rows: _Floats, count: int, /) -> _Floats:
 _Doubled: TypeAlias = tuple[_Floats, _Floats, _Floats]
 
 def doubled_moments(rows: _Rows, targets: _Floats | None, weight: _Floats | None, /) -> _Doubled:
-    """Moments of the rows with ``targets`` (n, t) as further columns: one plain pass if that is accurate
-    for this chunk, and otherwise (or if it is small) in doubled precision. Constant columns are free."""
+    """Gather the moments of the rows, with ``targets`` (n, t) as further columns.
+
+    A large, well-conditioned chunk takes one plain pass, and any other the doubled one.
+    """
 
 def merge_doubled(first: _Doubled, second: _Doubled, /) -> _Doubled: ...
 def leading_moments(moments: _Doubled, columns: int, /) -> _Doubled:
     """Return the moments of the first columns alone."""
 
 def principal_axes(moments: _Doubled, centred: bool, /) -> tuple[_Floats, _Floats]:
-    """The singular values (r,) and right vectors (r, d), signs fixed, of the centred or the raw weighted
-    rows, as an SVD of them gives. Directions that are dependent to rounding are left out, so r <= d."""
+    """Return the singular values (r,) and right vectors (r, d) of the weighted rows.
+
+    Directions that are dependent to rounding are left out.
+    """
 
 def scatter_product(
     rows: _Rows, weight: _Floats | None, centre: _Floats, axes: _Floats, /
 ) -> _Floats:
-    """Return ``axes @ Z.T @ diag(weight) @ Z`` for Z = rows - centre and axes (l, d), in one reading:
-    a power step of a range finder. Results of chunks add up."""
+    """Return ``axes @ Z.T @ diag(weight) @ Z`` for Z = rows - centre. Chunks add up."""
 
 def project(rows: _Rows, centre: _Floats, axes: _Floats, /) -> _Floats:
     """Return ``(rows - centre) @ axes.T`` in float64, by the multiply: for wide rows."""
@@ -315,10 +330,10 @@ def project(rows: _Rows, centre: _Floats, axes: _Floats, /) -> _Floats:
 # Missing cells
 
 def gaussian_impute(rows: _Rows, gaussians: _Gaussians, /) -> tuple[_Floats, _Floats]:
-    """Return the rows with each NaN replaced by its conditional mean, and the conditional deviations (0 where observed)."""
+    """Return the rows with conditional means for NaN, and the conditional deviations."""
 
 def observed_moments(rows: _Rows, weight: _Floats | None, /) -> tuple[_Floats, _Floats, _Floats]:
-    """Return each column's weight, mean and centred sum of squares over the cells that are not NaN, each (d,)."""
+    """Return each column's weight, mean and centred squares over the cells that are not NaN."""
 
 def merge_observed(
     first: tuple[_Floats, _Floats, _Floats], second: tuple[_Floats, _Floats, _Floats], /
@@ -329,9 +344,10 @@ def merge_observed(
 # Of k products of binomials: log weights (k,) and probabilities (k, d), which may be 0 or 1.
 _Binomials: TypeAlias = tuple[_Floats, _Floats]
 
-# `trials` is float64 (n, d) with any strides: use np.broadcast_to. A NaN count is missing. A count that is negative, fractional or
-# above its trials, or trials that are not whole and non-negative, raise CellError (value = the count). A row that is impossible
-# under every component has likelihood -inf and the prior as its posterior.
+# `trials` is float64 (n, d) with any strides: use np.broadcast_to. A NaN count is missing. A count
+# that is negative, fractional or above its trials, or trials that are not whole and non-negative,
+# raise CellError (value = the count). A row that is impossible under every component has likelihood
+# -inf and the prior as its posterior.
 def binomial_pass(
     rows: _Rows,
     trials: _Floats,
@@ -341,7 +357,11 @@ def binomial_pass(
     hard: bool = False,
     labels: _Codes | None = None,
 ) -> tuple[tuple[_Floats, _Floats, _Floats], float]:
-    """Return each component's weight (k,), successes (k, d) and failures (k, d), which merge by adding, and the weighted sum of log-likelihoods, coefficients included."""
+    """Do the E and M steps.
+
+    Returns each component's weight (k,), successes (k, d) and failures (k, d), which add up over
+    chunks, and the weighted sum of the log-likelihoods, coefficients included.
+    """
 
 def binomial_predict(
     rows: _Rows, trials: _Floats, binomials: _Binomials, output: _Output
@@ -355,30 +375,34 @@ def binomial_score(
 def regress(
     moments: _Doubled, penalties: _Floats, intercept: bool, tolerance: float, epsilon: float, /
 ) -> tuple[_Floats, _Floats, int, _Floats, _Floats]:
-    """Solve in doubled precision for the last t = len(penalties) columns, each with its ridge penalty. Returns coefficients (t, d),
-    intercepts (t,), the rank of the (centred) columns, residual sums of squares (t,), and the diagonal of the inverse Gram matrix
-    (d + 1,), the intercept's last: inf for what the data do not determine, and meaningful only without penalty. A column counts as dependent if its part outside the others is
-    under `tolerance` of its length, or is rounding in data whose rounding unit is `epsilon` (np.finfo(dtype).eps; tolerance 0 is the default); the answer then has least norm in the original units."""
+    """Solve for the last t = len(penalties) columns, each with its ridge penalty.
+
+    Returns coefficients (t, d) of least norm, intercepts (t,), the rank, residual sums of squares
+    (t,), and the diagonal of the inverse Gram matrix with the intercept's entry last: inf for what
+    the data do not determine, and zero under a penalty. A column is dependent if its part outside
+    the others is under ``tolerance`` of its length, or could be rounding to the unit ``epsilon``.
+    """
 
 def polyfit(x: _Floats, y: _Floats, weight: _Floats | None, degree: int, /) -> tuple[_Floats, int]:
-    """Fit the targets y (n, t) wholly in doubled precision. Returns coefficients (t, degree + 1) from the constant up, and the rank."""
+    """Fit ``y`` (n, t). Return coefficients (t, degree + 1) from the constant up, and the rank."""
 
 def group_sums(
     rows: _Rows, weight: _Floats | None, codes: _Codes, groups: int, /
 ) -> tuple[_Floats, _Floats]:
-    """Return each group's weight (g,) and weighted sum (g, d), in time linear in the rows, for millions of groups. Results of chunks add up."""
+    """Return each group's weight (g,) and weighted sum (g, d). Chunks add up."""
 
 def subtract_effects(rows: _Rows, effects: list[tuple[_Codes, _Floats]], /) -> _Floats:
-    """Return rows - table[codes], for each (codes, table (g, d)) in turn, as float64. Code -1 subtracts nothing."""
+    """Return ``rows - table[codes]`` for each pair in turn. Code -1 subtracts nothing."""
 
 def connected_groups(
     first: _Codes, second: _Codes, first_levels: int, second_levels: int, /
 ) -> _Indices:
-    """Number the connected components of the graph whose edges are these pairs: one number for each level of the first factor, then of the second."""
+    """Return the connected component of each level of the first factor, then of the second."""
 
-# "squared": targets (n, t) float64, half the squared error, t scores. "logistic": targets are int32 codes, one score
-# (class 1 against 0). "softmax": codes, one score a class. Scores are slopes (k, d) @ (row - centre) + intercepts.
-# `coefficients` and the gradient are (k, d + 1), the intercept last. Everything is a weighted sum over rows, without penalty.
+# "squared": targets (n, t) float64, half the squared error, t scores. "logistic": targets are int32
+# codes, one score (class 1 against 0). "softmax": codes, one score a class. Scores are slopes (k,
+# d) @ (row - centre) + intercepts. `coefficients` and the gradient are (k, d + 1), the intercept
+# last. Everything is a weighted sum over rows, without penalty.
 _Loss: TypeAlias = Literal["squared", "logistic", "softmax"]
 
 def loss_pass(
@@ -391,8 +415,10 @@ def loss_pass(
     hessian: bool,
     /,
 ) -> tuple[float, _Floats, _Floats | None, float]:
-    """Return the loss, its gradient, its Hessian (k (d + 1), k (d + 1)) if asked for (classes only), and the weight of the rows whose own
-    class does not score strictly highest. One fused pass; results of chunks add up."""
+    """Return the loss, its gradient, its Hessian if asked for, and the misclassified weight.
+
+    Only classes have a Hessian. Chunks add up.
+    """
 
 def descend(
     rows: _Rows,
@@ -409,6 +435,9 @@ def descend(
     seed: int,
     /,
 ) -> _Floats:
-    """One epoch of variance-reduced stochastic descent (SVRG) over this chunk in a seeded order, returning the new coefficients. For each batch:
-    coefficients -= steps * (batch mean of weight * (gradient at coefficients - gradient at anchor) + drift + decay * (coefficients - anchor)),
-    where `steps` and `decay` are (d + 1,) and `drift` is the whole objective's mean gradient at `anchor`."""
+    """Run one epoch of variance-reduced stochastic descent, and return the new coefficients.
+
+    Each batch subtracts ``steps * (change + drift + decay * (coefficients - anchor))``. There
+    ``change`` is the batch's mean weighted gradient less that at ``anchor``, and ``drift`` the
+    whole objective's mean gradient at ``anchor``. ``steps`` and ``decay`` are (d + 1,).
+    """
