@@ -40,5 +40,7 @@ fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
     binomial::register(module)?;
     regression::register(module)?;
     start::register(module)?;
-    linalg::register(module)
+    linalg::register(module)?;
+    // The module is private, and its stub need not list every name twice.
+    module.delattr("__all__")
 }
