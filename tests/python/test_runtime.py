@@ -103,9 +103,9 @@ def test_ctrl_c_ends_a_pass_and_leaves_the_model_unfitted(run_python):
         )
         run_pass = gr._gramian.gaussian_pass
 
-        def interrupted_pass(*arguments):
+        def interrupted_pass(*arguments, **options):
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-            run_pass(*arguments)
+            run_pass(*arguments, **options)
             print("the pass ran to its end")
 
         gr._gramian.gaussian_pass = interrupted_pass
