@@ -24,12 +24,14 @@ impl Lookahead {
         }
     }
 
-    /// Fetches one more line.
+    /// Fetches at least this many more bytes.
     #[inline(always)]
-    pub(crate) fn step(&mut self) {
+    pub(crate) fn advance(&mut self, bytes: usize) {
         if self.next < self.end {
-            prefetch_far(self.next as *const u8);
-            self.next += LINE_BYTES;
+            for _ in 0..bytes.div_ceil(LINE_BYTES) {
+                prefetch_far(self.next as *const u8);
+                self.next += LINE_BYTES;
+            }
         }
     }
 

@@ -101,7 +101,7 @@ kernels! {
     fn lanes_svd(a: &mut [T], z: &mut [T], values: &mut [T], scratch: &mut [T]) -> Flags = lanes::svd;
     /// Replaces symmetric matrices, one in each lane and stored by rows, with their lower Cholesky
     /// factors. Flags those that are not symmetric, finite and positive definite.
-    fn lanes_cholesky(a: &mut [T], n: usize) -> Flags = lanes::cholesky;
+    fn lanes_cholesky(a: &mut [T], n: usize, lookahead: Lookahead) -> Flags = lanes::cholesky;
     /// Scales each row of `a` and `b` by the power of two that brings `a`'s largest entry near one.
     /// Flags the matrices that are left with a column whose entries are all under `least`.
     fn lanes_equilibrate(a: &mut [T], n: usize, b: &mut [T], least: T) -> Flags = lanes::equilibrate;

@@ -1,6 +1,6 @@
 //! Factors and determinants of stacks.
 
-use gramian_kernels::Pivoting;
+use gramian_kernels::{Lookahead, Pivoting};
 
 use super::batch::{OnFailure, Outcome, across_lanes, each, load, store, suits_lanes};
 use crate::linalg::matrix::require_square;
@@ -22,9 +22,11 @@ pub fn cholesky<T: Real>(a: Stack<T>, on_failure: OnFailure, results: &mut [T]) 
     if !suits_lanes(a.count(), n) {
         return each(a.count(), cube(n) / 3.0, results, upper).map(|_| true);
     }
-    let in_lanes = |group, buffer: &mut [T], results: &mut [T]| {
+    let in_lanes = |group: std::ops::Range<usize>, buffer: &mut [T], results: &mut [T]| {
+        let next = a.range(group.end..a.count().min(group.end + group.len())).flattened();
         load(buffer, a.range(group));
-        let flags = T::kernels().lanes_cholesky(buffer, n);
+        let flags =
+            T::kernels().lanes_cholesky(buffer, n, next.map(Lookahead::to).unwrap_or_default());
         store(results, buffer);
         flags
     };

@@ -163,7 +163,10 @@ fn solve_lanes<T: Real>(
     } else {
         diagonal_roots(scales, a, n);
         probe.iter_mut().zip(&*scales).for_each(|(entry, &scale)| *entry *= scale);
-        (kernels.lanes_cholesky(a, n), [Substitution::Lower, Substitution::LowerTransposed])
+        (
+            kernels.lanes_cholesky(a, n, Default::default()),
+            [Substitution::Lower, Substitution::LowerTransposed],
+        )
     };
     for step in steps {
         kernels.lanes_substitute(a, n, step, x);
@@ -235,7 +238,7 @@ pub(in crate::linalg) fn inverse_roots<T: Real>(a: Stack<T>, results: &mut [T]) 
         load(l, a.range(group));
         load(inverse, a.range(0..0));
         diagonal_roots(scales, l, n);
-        let flags = kernels.lanes_cholesky(l, n);
+        let flags = kernels.lanes_cholesky(l, n, Default::default());
         kernels.lanes_substitute(l, n, Substitution::Lower, inverse);
         store(results, inverse);
         for row in inverse.chunks_exact_mut(n * lanes) {

@@ -83,7 +83,7 @@ impl<'a> Conditioner<'a> {
                 .iter()
                 .for_each(|&col| l.extend_from_slice(&row[col as usize * lanes..][..lanes]));
         }
-        kernels.lanes_cholesky(l, m);
+        kernels.lanes_cholesky(l, m, Default::default());
         bases.clear();
         for (lane, component) in self
             .components(pack)

@@ -193,7 +193,13 @@ impl<'a, T: Working> Pass<'a, T> {
         let (kernels, d) = (T::kernels(), self.rows.columns());
         let k = self.centres.len() / d;
         let is_wide = self.form != Form::Diagonal && is_wide::<T>(d);
-        let len = tile_rows::<T>(if is_wide && d > 128 { 0 } else { d }, k, segment.len());
+        // Very wide rows and diagonal sums gain more from a long tile than from the first-level cache.
+        let is_long = is_wide && d > 128 || self.shared && self.form == Form::Diagonal && d <= 64;
+        let len = if is_long {
+            tile_rows::<T>(1, 0, segment.len())
+        } else {
+            tile_rows::<T>(d, k, segment.len())
+        };
         let [mut tile, mut scores, mut common, mut choices] =
             [d, k, 1, 2].map(|cols| Tile::<T>::new(len, cols));
         let (mut reader, mut scratch) = (Reader::new(self.rows), self.scorer.scratch(d, len));

@@ -3,6 +3,7 @@
 use num_traits::Float;
 
 use super::{Flags, Grid, flags, unless_less};
+use crate::Lookahead;
 use crate::dense::vector::disagreement;
 use crate::simd::{Native, Vector};
 
@@ -23,7 +24,7 @@ pub enum Substitution {
 const MOST: usize = 32;
 
 #[inline(always)]
-pub(crate) fn cholesky<V: Native>(a: &mut [V::Elem], n: usize) -> Flags {
+pub(crate) fn cholesky<V: Native>(a: &mut [V::Elem], n: usize, mut lookahead: Lookahead) -> Flags {
     let a = Grid::<V>::square(a, n);
     let mut marks = V::zero();
     // SAFETY: every index is below `n`.
@@ -35,6 +36,7 @@ pub(crate) fn cholesky<V: Native>(a: &mut [V::Elem], n: usize) -> Flags {
                 let scale = V::select(first.less(second), first, second);
                 marks = marks + disagreement(a.get(row, col), a.get(col, row), scale);
                 a.set(col, row, V::zero());
+                lookahead.advance(size_of::<V>());
             }
         }
         for col in 0..n {
@@ -45,6 +47,7 @@ pub(crate) fn cholesky<V: Native>(a: &mut [V::Elem], n: usize) -> Flags {
             marks = marks
                 + unless_less(V::splat(V::Elem::min_positive_value()), pivot)
                 + pivot * V::zero();
+            lookahead.advance((n + 2) / 2 * size_of::<V>());
             let root = pivot.sqrt();
             a.set(col, col, root);
             let scale = V::of(1.0) / root;

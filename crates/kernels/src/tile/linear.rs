@@ -88,12 +88,28 @@ unsafe fn score_block<V: Vector, const N: usize>(
     // SAFETY: the caller's promise.
     unsafe {
         let (x, slopes) = (features.origin().add(row), slopes.as_ptr().add(first * count));
-        for col in 0..count {
-            let feature = V::load(x.add(col * stride));
-            for i in 0..N {
-                sums[i] = feature.mul_add(V::splat(*slopes.add(i * count + col)), sums[i]);
+        macro_rules! add_column {
+            ($col:expr) => {
+                let feature = V::load(x.add($col * stride));
+                for i in 0..N {
+                    sums[i] = feature.mul_add(V::splat(*slopes.add(i * count + $col)), sums[i]);
+                }
+            };
+        }
+        // With many scores the softmax fetches ahead, and this loop has no slots to spare.
+        if scores.cols() < 4 {
+            for col in 0..count {
+                add_column!(col);
+                lookahead.advance(size_of::<V>());
             }
-            lookahead.step();
+        } else {
+            for pair in 0..count / 2 {
+                add_column!(2 * pair);
+                add_column!(2 * pair + 1);
+            }
+            for col in count - count % 2..count {
+                add_column!(col);
+            }
         }
         let to = scores.origin_mut().add(first * scores.stride + row);
         for i in 0..N {
@@ -165,21 +181,24 @@ unsafe fn sum_block<V: Vector, const M: usize, const N: usize, const WITH_TOTAL:
     unsafe {
         let mut r = shares.origin().add(first * shares.stride);
         let mut x = features.origin().add(col * features.stride);
-        for _ in 0..shares.rows() / V::LANES {
-            let mut share = [V::zero(); M];
-            for i in 0..M {
-                share[i] = V::load(r.add(i * shares.stride));
-                if WITH_TOTAL {
-                    totals[i] = totals[i] + share[i];
-                }
-            }
-            for j in 0..N {
-                let feature = V::load(x.add(j * features.stride));
+        // Two vectors a turn: a tile is whole strips, and the loop's own instructions count.
+        for _ in 0..shares.rows() / (2 * V::LANES) {
+            for _ in 0..2 {
+                let mut share = [V::zero(); M];
                 for i in 0..M {
-                    sums[i][j] = share[i].mul_add(feature, sums[i][j]);
+                    share[i] = V::load(r.add(i * shares.stride));
+                    if WITH_TOTAL {
+                        totals[i] = totals[i] + share[i];
+                    }
                 }
+                for j in 0..N {
+                    let feature = V::load(x.add(j * features.stride));
+                    for i in 0..M {
+                        sums[i][j] = share[i].mul_add(feature, sums[i][j]);
+                    }
+                }
+                (r, x) = (r.add(V::LANES), x.wrapping_add(V::LANES));
             }
-            (r, x) = (r.add(V::LANES), x.wrapping_add(V::LANES));
         }
         for i in 0..M {
             let start = (first + i) * (features.cols() + 1);

@@ -73,9 +73,7 @@ fn share_strips<V: Vector, const ROOT: bool>(
                 let term = exp2(exponent, V::of(power * negligible::<V::Elem>()));
                 sum = if ROOT { term.mul_add(term, sum) } else { sum + term };
                 term.store(at);
-                for _ in 0..(size_of::<V>() / 64).max(1) {
-                    ahead.step();
-                }
+                ahead.advance(size_of::<V>());
             }
             let mut scale = sum.recip_sqrt();
             if let Some(roots) = roots {
