@@ -9,7 +9,7 @@ RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test lint bench wheel build
+.PHONY: demo test lint bench build
 # Two runs of pip in one environment would corrupt it.
 .NOTPARALLEL:
 
@@ -33,10 +33,6 @@ lint: $(VENV)/lint.group build
 bench: $(VENV)/bench.group build
 	set -f; unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; \
 	PYTHONPATH=benches $(BIN)/python -m compare $(OPTIONS) $(ROWS)
-
-# From the sdist, so that nothing is missing from it. zig links against an old glibc.
-wheel: $(VENV)/wheel.group
-	PATH="$(VIRTUAL_ENV)/bin:$$PATH" maturin build --release --sdist --zig --compatibility manylinux2014 --out dist
 
 build: $(VENV)/build.stamp
 
