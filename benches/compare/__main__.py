@@ -20,13 +20,20 @@ def all_rows() -> list[Row]:
 
 
 def matches(row: Row, pattern: str) -> bool:
+    if row.opt_in and not pattern.startswith(row.name.partition("-")[0]):
+        return False
     return fnmatchcase(row.name, f"*{pattern}*")
 
 
 def command_line() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("compare", description="Time gramian against its peers.")
     add = parser.add_argument
-    add("patterns", nargs="*", help="parts of row names, with * and ? as wildcards (default: all)")
+    add(
+        "patterns",
+        nargs="*",
+        help="parts of row names, with * and ? as wildcards (default: all). The small-* and "
+        "sweep-* rows run only for a pattern that starts with 'small' or 'sweep'",
+    )
     add("--list", action="store_true", help="name the rows and run nothing")
     add("--markdown", action="store_true", help="print a Markdown table")
     add("--ours-only", action="store_true", help="leave out the peers, and so the checks")
@@ -35,7 +42,8 @@ def command_line() -> argparse.ArgumentParser:
         "--peer-seconds",
         type=float,
         default=10,
-        help="time for a peer's runs in one row; it always gets one (default: 10)",
+        help="time for a peer's runs in one row, and a twentieth of it in small-* and sweep-*; "
+        "it always gets one run (default: 10)",
     )
     return parser
 
@@ -55,6 +63,8 @@ def main() -> int:
 
     # The EM rows stop at max_iter on purpose.
     warnings.simplefilter("ignore", ConvergenceWarning)
+    # The digits have blank pixels.
+    warnings.filterwarnings("ignore", "X is constant")
     options = Options(arguments.runs, arguments.peer_seconds, arguments.ours_only)
     gr.show_config()
     print(f"\n{table.heading(arguments.markdown)}", flush=True)

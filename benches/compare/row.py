@@ -1,8 +1,9 @@
 """A row of the table: what it measures, how its answers are checked, and its targets."""
 
 import importlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from types import ModuleType
 from typing import Any
@@ -43,6 +44,8 @@ class Row:
     # The targets are ceilings on a cost, not floors under a speed-up.
     at_most: bool = False
     unit: str = "×"
+    # It runs only for a pattern that starts with its group, the first word of its name.
+    opt_in: bool = False
 
 
 def agree(tolerance: float) -> Check:
@@ -108,6 +111,15 @@ def timed(
         )
 
     return Row(name, measure, first, tuned, at_most)
+
+
+def opt_in(rows: Iterable[Row]) -> list[Row]:
+    """Mark a group of rows so many that they run only on request, and their peers only briefly."""
+
+    def briefly(row: Row, options: Options) -> Outcome:
+        return row.measure(replace(options, peer_seconds=options.peer_seconds / 20))
+
+    return [replace(row, measure=partial(briefly, row), opt_in=True) for row in rows]
 
 
 def onedal(module: str) -> ModuleType:

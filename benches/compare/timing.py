@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 # Idle BLAS and OpenMP threads spin for up to 0.2 s, and would slow the next library.
-PAUSE_SECONDS = 0.25
+PAUSE_SECONDS = 0.025
+MOST_PAUSES = 10
 # A faster call is repeated in a loop until it takes this long.
 SHORTEST_RUN_SECONDS = 0.02
 # A peer this many times slower than the best peer cannot catch up, and runs no more.
@@ -50,7 +51,7 @@ class Record:
         return (self.best_call - baseline) / self.side.steps
 
     def run(self) -> None:
-        time.sleep(PAUSE_SECONDS)
+        _wait_for_idle_threads()
         start = time.perf_counter()
         if self.side.baseline:
             self.best_baseline = min(self.best_baseline, _time_call(self.side.baseline)[0])
@@ -80,6 +81,14 @@ def race(sides: Sequence[Side], runs: int, peer_seconds: float) -> list[Record]:
             if matters and other.has_time_for_another_run(peer_seconds):
                 other.run()
     return records
+
+
+def _wait_for_idle_threads() -> None:
+    for _ in range(MOST_PAUSES):
+        before = time.process_time()
+        time.sleep(PAUSE_SECONDS)
+        if time.process_time() - before < PAUSE_SECONDS / 20:
+            return
 
 
 def _time_call(call: Callable[[], Any]) -> tuple[float, Any]:

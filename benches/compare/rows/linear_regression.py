@@ -5,12 +5,9 @@ from sklearn.linear_model import LinearRegression
 
 import gramian as gr
 from compare.data import one_pass
+from compare.estimators import coefficients
 from compare.row import onedal, timed
 from compare.timing import Side
-
-
-def coefficients(model):
-    return np.append(model.coef_, model.intercept_)
 
 
 def fit():

@@ -1,12 +1,13 @@
 """Binary logistic regression with default arguments, to a loss no higher than the peer's."""
 
 from contextlib import suppress
+from functools import partial
 
-import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 import gramian as gr
 from compare.data import one_pass
+from compare.estimators import penalised_loss
 from compare.row import UnavailableError, loss_no_higher, onedal, timed
 from compare.timing import Side
 
@@ -15,16 +16,11 @@ def fit():
     X, labels = one_pass()
     y = labels % 2
 
-    def penalised_loss(model):
-        slopes = model.coef_[0]
-        margins = (2 * y - 1) * (X @ slopes + model.intercept_[0])
-        return (np.logaddexp(0, -margins).sum() + slopes @ slopes / 2) / len(X)
-
     def side(name, estimator, aside=False):
         return Side(
             name,
             lambda: estimator().fit(X, y),
-            penalised_loss,
+            partial(penalised_loss, X=X, y=y),
             remark=lambda loss: f"loss {loss:.12f}",
             aside=aside,
         )
