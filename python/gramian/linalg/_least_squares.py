@@ -62,11 +62,11 @@ def lstsq(
     require_matrices(a)
     if lapack_driver is not None:
         check_choice("lapack_driver", lapack_driver, ("gelsd", "gelsy", "gelss"))
-    name, given = _one_of(rcond=rcond, cond=cond)
-    if given is not None:
+    cutoff = None
+    if rcond is not None or cond is not None:
+        name, given = _one_of(rcond=rcond, cond=cond)
         given = as_floats(given, name)
-        given = np.where(given < 0, np.finfo(a.dtype).eps / 2, given)
-    cutoff = None if given is None else _as_cutoff(given, name, a)
+        cutoff = _as_cutoff(np.where(given < 0, np.finfo(a.dtype).eps / 2, given), name, a)
     ranks = []
 
     def fit(columns: Array) -> Array:
@@ -75,15 +75,16 @@ def lstsq(
         return x
 
     x = solve_columns(fit, a.shape, b)
-    (m, n), rank = a.shape[-2:], ranks[0]
+    (m, n), rank = a.shape[-2:], ranks[0][()]
     columns = as_columns(b, "b", m)
     solution = x[..., None] if b.ndim == 1 else x
-    residuals = np.empty((*solution.shape[:-2], 0), a.dtype)
-    if m > n and (rank == n).all():
+    if m > n and not np.count_nonzero(rank < n):
         misfit = columns - _gramian.matmul(*broadcast_stacks(a, solution))
         with np.errstate(over="ignore"):
             residuals = np.square(misfit, dtype=np.float64).sum(axis=-2).astype(a.dtype)
-    return x, residuals, rank[()], _gramian.svdvals(a)
+    else:
+        residuals = np.empty((*solution.shape[:-2], 0), a.dtype)
+    return x, residuals, rank, _gramian.svdvals(a)
 
 
 def pinv(

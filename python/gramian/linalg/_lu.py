@@ -1,6 +1,6 @@
 """Gaussian elimination, with and without pivoting."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from gramian._types import Array
 from gramian.linalg._arguments import as_floats, as_precision
 from gramian.linalg._solve import is_transposed
 from gramian.linalg._stacks import SlogdetResult, as_slogdet, per_matrix, solve_columns
+
+_SMALL_CELLS = 64 * 64
 
 
 def lu(
@@ -155,18 +157,36 @@ class LU:
         return per_matrix(self._core.rcond(), self._dtype)
 
 
+def _masks(m: int, n: int) -> tuple[Array, Array]:
+    """Mark the entries below the diagonal, and those on it."""
+    return np.tri(m, n, -1, bool), np.eye(m, n, dtype=bool)
+
+
+# Making the masks takes several times as long as factoring a small matrix.
+_small_masks = lru_cache(_masks)
+
+
+def _triangle(block: Array, *, upper: bool) -> Array:
+    """Keep the upper triangle, or else the lower one with a unit diagonal."""
+    if not block.size:
+        return block.copy()
+    m, n = block.shape[-2:]
+    below, diagonal = (_small_masks if m * n <= _SMALL_CELLS else _masks)(m, n)
+    return np.where(below, 0, block) if upper else np.where(below, block, diagonal)
+
+
 def _unit_lower(packed: Array) -> Array:
-    steps = np.arange(min(packed.shape[-2:]))
-    L = np.tril(packed[..., : len(steps)])
-    L[..., steps, steps] = 1
-    return L
+    return _triangle(packed[..., : packed.shape[-2]], upper=False)
 
 
 def _upper(packed: Array) -> Array:
-    return np.triu(packed[..., : min(packed.shape[-2:]), :])
+    return _triangle(packed[..., : packed.shape[-1], :], upper=True)
 
 
 def _permutation(order: Array, dtype: np.dtype[Any]) -> Array:
     P = np.zeros((*order.shape, order.shape[-1]), dtype)
-    np.put_along_axis(P, order[..., None, :], 1, axis=-2)
+    if order.ndim == 1:
+        P[order, np.arange(len(order))] = 1
+    else:
+        np.put_along_axis(P, order[..., None, :], 1, axis=-2)
     return P

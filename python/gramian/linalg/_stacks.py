@@ -72,6 +72,8 @@ def _with_leading_shape(stack: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    if len(set(shapes)) == 1:
+        return shapes[0]
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:

@@ -101,9 +101,10 @@ def sqrtm(a: ArrayLike) -> Array:
     """
     a = as_floats(a)
     values, vectors = _gramian.eigh(a)
-    if (values < 0).any():
+    if np.count_nonzero(values < 0):
         _require_semidefinite(a)
-    root = _gramian.matmul(vectors * np.sqrt(np.maximum(values, 0))[..., None, :], vectors.mT)
+        values = np.maximum(values, 0)
+    root = _gramian.matmul(vectors * np.sqrt(values)[..., None, :], vectors.mT)
     symmetric: Array = (root + root.mT) / 2
     return symmetric
 
