@@ -42,11 +42,15 @@ def growth_in_fit(estimator, layout):
     return megabytes("VmHWM") - before, X.nbytes / 1e6
 
 
-def measure(estimator, layout, _options):
+def in_fresh_process(function, *arguments):
     if not STATUS.exists():
         raise UnavailableError("needs Linux's /proc")
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        growth, size = process.submit(growth_in_fit, estimator, layout).result()
+        return process.submit(function, *arguments).result()
+
+
+def measure(estimator, layout, _options):
+    growth, size = in_fresh_process(growth_in_fit, estimator, layout)
     return Outcome(f"{growth:.1f} MB", figure=growth, remarks=[f"beyond {size:.0f} MB of rows"])
 
 

@@ -1,16 +1,14 @@
 """The Cholesky factor of a mapped file eight times the memory limit: its time and its memory."""
 
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from compare.matrices import general
-from compare.row import Outcome, Row, UnavailableError, timed
-from compare.rows.memory import STATUS, megabytes
+from compare.row import Outcome, Row, timed
+from compare.rows.memory import in_fresh_process, megabytes
 from compare.timing import Side
 from gramian import linalg
 
@@ -45,11 +43,9 @@ def growth_in_factor(folder):
 
 
 def memory(_options):
-    if not STATUS.exists():
-        raise UnavailableError("needs Linux's /proc")
-    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as process:
+    with TemporaryDirectory() as folder:
         np.save(Path(folder, "a.npy"), matrix())
-        growth = process.submit(growth_in_factor, folder).result()
+        growth = in_fresh_process(growth_in_factor, folder)
     return Outcome(
         f"{growth:.1f} MB", figure=growth, remarks=[f"for {8 * LIMIT / 1e6:.0f} MB of matrix"]
     )
