@@ -9,7 +9,7 @@ RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test lint bench build
+.PHONY: demo test lint bench docs build
 # Two runs of pip in one environment would corrupt it.
 .NOTPARALLEL:
 
@@ -33,6 +33,11 @@ lint: $(VENV)/lint.group build
 bench: $(VENV)/bench.group build
 	set -f; unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; \
 	PYTHONPATH=benches $(BIN)/python -m compare $(OPTIONS) $(ROWS)
+
+# The API reference and the README's chart. Any build of the core will do, however old.
+docs: $(VENV)/demo.group $(if $(wildcard python/gramian/_gramian.*so),,build)
+	$(BIN)/python docs/scripts/reference.py
+	$(BIN)/python docs/scripts/chart.py
 
 build: $(VENV)/build.stamp
 

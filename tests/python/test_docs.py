@@ -1,10 +1,12 @@
-"""The examples in the README, the docs pages and the docstrings run as written."""
+"""The manual's examples run, its links hold, and what `make docs` writes is current."""
 
 import doctest
 import importlib
 import pkgutil
 import re
+import runpy
 from pathlib import Path
+from xml.etree import ElementTree as ET
 
 import pytest
 
@@ -13,6 +15,7 @@ import gramian
 ROOT = Path(__file__).parents[2]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = sorted(ROOT.glob("docs/reference/*.md"))
 MODULES = [
     "gramian",
     *(found.name for found in pkgutil.walk_packages(gramian.__path__, "gramian.")),
@@ -48,3 +51,40 @@ def test_docstring_examples_hold():
             runner.run(example)
     assert runner.tries > 0
     assert runner.failures == 0
+
+
+def headings(page):
+    text = re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
+    return re.findall(r"(?m)^#+ (.*)", text)
+
+
+def test_links_lead_to_files_and_headings():
+    for page in PAGES + REFERENCE:
+        for link in re.findall(r"\]\((?!https?:)([\w./#-]+)\)", page.read_text("utf-8")):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {link}"
+            if anchor:
+                slugs = [re.sub(r"[^\w -]", "", each).lower() for each in headings(target)]
+                slugs += [f"{slug}-1" for slug in slugs if slugs.count(slug) > 1]
+                assert anchor in {s.replace(" ", "-") for s in slugs}, f"{page.name}: {link}"
+
+
+def test_reference_is_current():
+    expected = runpy.run_path(ROOT / "docs/scripts/reference.py")["pages"]()
+    assert {page.name: page.read_text("utf-8") for page in REFERENCE} == expected, "Run make docs"
+
+
+def test_reference_covers_every_public_name():
+    public = [name for name in MODULES if "._" not in name]
+    names = {name for module in public for name in importlib.import_module(module).__all__}
+    listed = {heading.strip("`") for page in REFERENCE for heading in headings(page)}
+    assert {name for name in names if not {name, f"gramian.{name}"} & listed} == {"__version__"}
+    assert {"PCA.merge", "Cholesky.from_factor", "LU.P", "Moments.mean"} <= listed
+
+
+def test_chart_is_current():
+    headlines = runpy.run_path(ROOT / "docs/scripts/chart.py")["headlines"]()
+    drawn = [text.text for text in ET.parse(ROOT / "docs/speed-ups.svg").iterfind(".//{*}text")]
+    expected = [task for task, _, _ in headlines] + [f"{n}× {peer}" for _, peer, n in headlines]
+    assert drawn[:-1] == expected, "Run make docs"
