@@ -53,7 +53,7 @@ class UnreadableError(ValueError):
 def as_path(path: Any, name: str = "path") -> Path:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"{name} must be a str or a Path, not {type(path).__name__}.")
-    return Path(path)
+    return Path(path).expanduser()
 
 
 def write_archive(path: Path, content: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -70,6 +70,10 @@ def write_archive(path: Path, content: dict[str, Any], arrays: dict[str, Array])
         raise ValueError(f"{path} is not a regular file. Give the name of a file to write.")
     if not target.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "The folder does not exist", str(path.parent))
+    # A rename would go through where writing to the file would not.
+    for place in filter(Path.exists, (target, target.parent)):
+        if not os.access(place, os.W_OK):
+            raise PermissionError(errno.EACCES, "Cannot write to", str(place))
     draft = target.with_name(f".gramian-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:

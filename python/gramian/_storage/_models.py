@@ -33,10 +33,8 @@ KINDS = {
 }
 CHECKPOINT = "mixture_checkpoint"
 
-# A cache, and how scikit-learn routes metadata in a search.
-_LEFT_OUT = ("_axes", "_metadata_request")
-# Where set_output records its choice.
-_OUTPUT = "_sklearn_output_config"
+_CACHES = ("_axes",)
+_OUTPUTS = ("default", "pandas", "polars")
 # All that matters of an estimator that has too few rows so far.
 _WAITING = ("_summary", "_shortfall", "_dtype_name", "n_features_in_", "feature_names_in_")
 
@@ -61,15 +59,14 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     """
     kind, target = _kind_of(model), as_path(path)
     parameters = model.get_params(deep=False) if hasattr(model, "get_params") else {}
-    skipped = {*parameters, *_LEFT_OUT}
+    arrays: dict[str, Array] = {}
+    content: dict[str, Any] = {"kind": kind, "parameters": encode_fields(parameters, "", arrays)}
+    settings = _settings(model) if parameters else {}
+    content["output"] = _output_choice(model, settings)
+    skipped = {*parameters, *settings, *_CACHES}
     state = {name: value for name, value in vars(model).items() if name not in skipped}
-    output = state.pop(_OUTPUT, {}).get("transform")
     if state.get("_shortfall"):
         state = {name: state[name] for name in _WAITING if name in state}
-
-    arrays: dict[str, Array] = {}
-    content = {"kind": kind, "output": output}
-    content["parameters"] = encode_fields(parameters, "", arrays)
     content["state"] = encode_fields(state, "", arrays)
     try:
         # What is checked is what load will see.
@@ -114,10 +111,26 @@ def load(path: str | PathLike[str], *, max_bytes: int = MOST_ARRAY_BYTES) -> Any
         fields(expected)(parameters, "parameters", Walk())
         vars(model).update(parameters | state)
         if (output := header["output"]) is not None:
-            if not (isinstance(output, str) and hasattr(model, "set_output")):
+            if not (output in _OUTPUTS and hasattr(model, "set_output")):
                 raise ValueError(f"a {name} cannot have the output {output!r}")
             model.set_output(transform=output)
         return model
+
+
+def _settings(estimator: Any) -> dict[str, Any]:
+    """Return what scikit-learn has noted on an estimator: all that a clone has but parameters."""
+    from sklearn.base import clone
+
+    parameters = estimator.get_params(deep=False)
+    return {name: value for name, value in vars(clone(estimator)).items() if name not in parameters}
+
+
+def _output_choice(model: Any, settings: dict[str, Any]) -> str | None:
+    """Find the argument of ``set_output``, which has no getter, that leaves these settings."""
+    for choice in _OUTPUTS if settings and hasattr(model, "set_output") else ():
+        if _settings(type(model)().set_output(transform=choice)).items() <= settings.items():
+            return choice
+    return None
 
 
 def _kind_of(model: Any) -> str:

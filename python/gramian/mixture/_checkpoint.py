@@ -139,7 +139,8 @@ def _checksum(labeller: Labeller | None, chunk: Chunk) -> int:
     total, step = 0, max(_BLOCK_CELLS // d, 1)
     for first in range(0, n, step):
         rows = first + np.flatnonzero(weight[first : first + step])
-        cells = np.column_stack([part[rows] for part in parts]).view(np.uint64)
+        values = np.column_stack([part[rows] for part in parts])
+        cells = np.where(np.isnan(values), np.nan, values).view(np.uint64)  # NaN's bits vary.
         width = cells.shape[1]
         places = ((chunk.first_row + rows)[:, None] * width + np.arange(width)).astype(np.uint64)
         total += int(_scramble(cells ^ _scramble(places)).sum())

@@ -119,6 +119,12 @@ def test_the_rows_may_be_cut_otherwise(saved, path, small_chunks):
     assert_same_fit(saved.gaussians().fit(saved.X, checkpoint=path), first, saved.X)
 
 
+def test_any_nan_is_the_same_missing_cell(saved, path):
+    first, second = (np.where(saved.X[3, 1] == saved.X, nan, saved.X) for nan in (np.nan, -np.nan))
+    wanted = saved.gaussians().fit(first, checkpoint=path)
+    assert_same_fit(saved.gaussians().fit(second, checkpoint=path), wanted, saved.X)
+
+
 def test_other_files_are_not_overwritten(saved, path):
     gr.save(gr.PCA(), path)
     for content, message in [(path.read_bytes(), "not a checkpoint"), (b"notes", "not written")]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
+from sklearn import clone, config_context
 from sklearn.covariance import OAS
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -114,6 +115,12 @@ def test_a_step_of_a_pipeline_keeps_its_output(saved, reloaded):
     assert reloaded(pipeline[1]).feature_names_in_.tolist() == ["pca0", "pca1"]
 
 
+def test_a_clone_keeps_its_output_beside_requests_for_routing(saved, reloaded):
+    with config_context(enable_metadata_routing=True):
+        model = gr.PCA(2).set_output(transform="polars").set_fit_request(sample_weight=True)
+    assert reloaded(clone(model).fit(saved.X)).transform(saved.X).columns == ["pca0", "pca1"]
+
+
 def test_what_cannot_be_stored_is_named_and_nothing_is_written(saved, path):
     noted, cut = gr.PCA().fit(saved.X), gr.PCA().fit(saved.X)
     noted.note, cut.mean_ = "mine", cut.mean_[:2]
@@ -149,6 +156,22 @@ def test_saving_again_keeps_a_link_and_the_permissions(path):
     gr.save(gr.PCA(3), link)
     assert gr.load(path).n_components == 3
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_protected_file_is_not_replaced(path, monkeypatch):
+    path.write_bytes(b"old")
+    # Modes do not bind root, who may be running this.
+    monkeypatch.setattr(os, "access", lambda place, _mode: place != path.resolve())
+    with pytest.raises(PermissionError, match=path.name):
+        gr.save(gr.PCA(), path)
+    assert path.read_bytes() == b"old"
+
+
+def test_a_tilde_is_the_home_folder(path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(path.parent))
+    gr.save(gr.PCA(3), f"~/{path.name}")
+    assert gr.load(path).n_components == 3
 
 
 def test_bad_paths_are_named(path):
