@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.exceptions import NotFittedError
+from sklearn.naive_bayes import GaussianNB
 
 import gramian as gr
 
@@ -39,6 +40,19 @@ def test_one_column_gives_the_density(ax):
     x, density = gr.plot.mixture(model, [[0], [np.nan], [4]], ax=ax).lines[0].get_xydata().T
     assert_allclose(density, 0.25 * stats.norm.pdf(x) + 0.75 * stats.norm.pdf(x, 5, 2))
     assert legend_of(ax) == ["0: 25.0%", "1: 75.0%"]
+
+
+def test_the_histogram_counts_rows_by_weight(ax):
+    rows = pd.DataFrame({"x": [0.0, 0, 2, 2], "count": [1, 2, 9, 0]})
+    gr.plot.mixture(gr.GaussianMixture().fit(rows[["x"]]), gr.scan(rows, weight="count"), ax=ax)
+    assert_allclose([bar.get_height() for bar in ax.patches], [0.25, 0.75])
+
+
+def test_any_classifier_needs_its_own_columns(blobs, ax):
+    X, y = blobs(d=2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match="the model's columns, in their order"):
+        gr.plot.decision_regions(GaussianNB().fit(frame, y), frame[["b", "a"]], ax=ax)
 
 
 def test_binomials_give_their_probabilities(ax):

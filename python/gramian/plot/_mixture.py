@@ -11,6 +11,7 @@ from gramian.plot._canvas import PLAIN, add_legend, axes_or_new, label_axes, mat
 from gramian.plot._rows import column_titles, pick_columns, predict_unnamed, sample_rows
 
 _MOST_TICKS = 30
+_MOST_BINS = 60
 _FEW_POINTS = 1000
 
 
@@ -54,8 +55,9 @@ def mixture(model: Any, X: Any = None, *, columns: Any = None, ax: Any = None) -
 
     ax, colours = axes_or_new(ax), palette(k)
     if len(picked) == 1:
-        values = np.empty(0) if shown is None else shown.rows[:, picked[0]]
-        handles = _densities(ax, weights, means[:, picked[0]], blocks[:, 0, 0], values, colours)
+        if shown is not None:
+            _histogram(ax, shown.rows[:, picked[0]], shown.weight)
+        handles = _densities(ax, weights, means[:, picked[0]], blocks[:, 0, 0], colours)
         label_axes(ax, titles[0], "density")
     else:
         if shown is not None:
@@ -84,12 +86,15 @@ def _ellipses(ax: Any, mean: Floats, covariance: Floats, colour: Array) -> Any:
     return ellipse
 
 
+def _histogram(ax: Any, values: Floats, weight: Floats) -> None:
+    if (seen := ~np.isnan(values)).any():
+        bins = min(math.ceil(math.sqrt(seen.sum())), _MOST_BINS)
+        ax.hist(values[seen], bins=bins, weights=weight[seen], density=True, color="0.85")
+
+
 def _densities(
-    ax: Any, weights: Floats, means: Floats, variances: Floats, values: Floats, colours: Array
+    ax: Any, weights: Floats, means: Floats, variances: Floats, colours: Array
 ) -> list[Any]:
-    if len(values := values[~np.isnan(values)]):
-        bins = min(math.ceil(math.sqrt(len(values))), 60)
-        ax.hist(values, bins=bins, density=True, color="0.85")
     # Each component brings its own points, so that a narrow one keeps its peak.
     deviations = np.sqrt(variances)
     grid = np.sort(means + deviations * np.linspace(-4, 4, 101)[:, None], axis=None)[:, None]

@@ -11,15 +11,16 @@ from gramian._gaussian_algebra import column_indices
 from gramian._sources import NO_TARGET, Chunk, as_source
 from gramian._sources.labels import encode_labels, recode
 from gramian._types import Array, Codes, Floats
-from gramian.mixture._survey import Stratum, Survey
+from gramian.mixture._survey import Stratum, Survey, as_sample
 
 MOST_POINTS = 5000
 
 
 class Shown(NamedTuple):
-    """A sample of the rows, each one's place among the classes, and the columns' means."""
+    """A weighted sample of the rows, their places among the classes, and the columns' means."""
 
     rows: Floats
+    weight: Any
     codes: Array | None
     mean: Floats
     names: Any
@@ -28,15 +29,17 @@ class Shown(NamedTuple):
 def sample_rows(model: Any, n_columns: int, X: Any, y: Any = NO_TARGET) -> Shown:
     source = as_source(X, y)
     source.require_repeatable("A plot")
+    names: Any = getattr(model, "feature_names_in_", source.column_names)
     if isinstance(model, Estimator):
         model._check_columns(source, n_columns)
     elif source.n_columns != n_columns:
         raise ValueError(f"X has {source.n_columns} columns, but the model takes {n_columns}.")
+    elif source.column_names and source.column_names != tuple(names):
+        raise ValueError(f"X must have the model's columns, in their order: {list(names)}.")
     labeller = partial(_class_codes, list(model.classes_)) if source.has_target else None
     survey = Survey(source, 1, labeller)
-    draw = survey.draw(Stratum(0), MOST_POINTS).pick(slice(MOST_POINTS))
-    names = getattr(model, "feature_names_in_", source.column_names)
-    return Shown(draw.rows, draw.labels, survey.mean, names)
+    sample = as_sample([(Stratum(0), survey.draw(Stratum(0), MOST_POINTS), MOST_POINTS)])
+    return Shown(sample.rows, sample.weight, sample.target, survey.mean, names)
 
 
 def pick_columns(columns: Any, n_columns: int, names: Any) -> tuple[Array, list[str]]:
