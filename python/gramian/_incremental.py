@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Generic, Self, TypeVar
+from contextlib import suppress
+from functools import wraps
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -10,12 +12,26 @@ from sklearn.exceptions import NotFittedError
 
 from gramian._estimator import Columns, Estimator
 from gramian._sources import Source, as_source
+from gramian._sources.columns import NoWeightError
 
 Summary = TypeVar("Summary")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class TooFewRowsError(ValueError):
     """More rows could mend this, so it ends a ``fit`` but only delays a ``partial_fit``."""
+
+
+def skips_weightless(partial_fit: Method) -> Method:
+    """Make a chunk whose weights are all zero leave the estimator as it is."""
+
+    @wraps(partial_fit)
+    def method(self: Any, *arguments: Any, **options: Any) -> Any:
+        with suppress(NoWeightError):
+            partial_fit(self, *arguments, **options)
+        return self
+
+    return cast(Method, method)
 
 
 class Incremental(Estimator, ABC, Generic[Summary]):

@@ -67,6 +67,20 @@ def test_wide_rows_merge_and_grow_tall(make, rng):
         assert_same_fit(model.partial_fit(X[start:end]), make(4).fit(X[:end]))
 
 
+@pytest.mark.parametrize(
+    "make", [gr.PCA, gr.TruncatedSVD, LDA, QDA, gr.Ridge, gr.GaussianMixture, gr.BinomialMixture]
+)
+def test_a_chunk_of_no_weight_has_no_effect(make, rng):
+    X, y, model = rng.integers(2, size=(80, 3)), np.arange(80) % 2, make()
+    for _ in ("unfitted", "fitted"):
+        before = pickle.dumps(model)
+        assert model.partial_fit(X * np.nan, y + 5, sample_weight=np.zeros(80)) is model
+        assert pickle.dumps(model) == before
+        model.partial_fit(X, y)
+    with pytest.raises(ValueError, match="zero for every row"):
+        model.fit(X, y, sample_weight=np.zeros(80))
+
+
 def test_too_few_rows_only_delay_the_model(blobs):
     X, y = blobs()
     model = QDA().partial_fit(X[y == 0], y[y == 0])

@@ -9,6 +9,13 @@ from gramian._sources.matrices import REAL_KINDS, as_matrix, is_instance, is_mis
 from gramian._types import Array
 
 
+class NoWeightError(ValueError):
+    """Every row has weight zero, which ends a ``fit`` but leaves ``partial_fit`` nothing to do."""
+
+    def __init__(self, *_: Any) -> None:
+        super().__init__("sample_weight is zero for every row. Give some row a positive weight.")
+
+
 def as_target(y: Any, n_rows: int, name: str = "y") -> Any:
     """Return ``y`` as something to slice by position.
 
@@ -85,7 +92,7 @@ def as_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) ->
             "Weights must be finite and non-negative."
         )
     if total == 0 and not may_be_zero:
-        raise ValueError("sample_weight is zero for every row. Give some row a positive weight.")
+        raise NoWeightError
     return weight
 
 

@@ -13,7 +13,7 @@ from gramian import _gramian
 from gramian._affine import map_rows
 from gramian._checks import as_generator, check_choice, check_integer, check_number
 from gramian._estimator import Columns, Transformer
-from gramian._incremental import Incremental, TooFewRowsError
+from gramian._incremental import Incremental, TooFewRowsError, skips_weightless
 from gramian._sources import Source, as_source
 from gramian._statistics import check_cells_fit
 from gramian._types import Array, Floats
@@ -77,6 +77,7 @@ class Decomposition(Transformer, Incremental[Summary]):
             self._keep(summary, Columns.of(source))
         return self
 
+    @skips_weightless
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, as few as one. The result is the exact fit to all rows so far."""
         return self._partial_fit(as_source(X, sample_weight=sample_weight), gather_summary)

@@ -20,7 +20,7 @@ from gramian._checks import (
     warn,
 )
 from gramian._estimator import Columns
-from gramian._incremental import Incremental, TooFewRowsError
+from gramian._incremental import Incremental, TooFewRowsError, skips_weightless
 from gramian._sources import Chunk, Source, as_source
 from gramian._sources.base import MissingCellError, mask_weightless, refuse_iterator
 from gramian._sources.labels import accuracy
@@ -92,6 +92,7 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
             self._keep(f"with {option}. Call fit on all the rows." if option else classes, columns)
         return self
 
+    @skips_weightless
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
     ) -> Self:

@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from gramian._checks import check_choice, name_columns, warn
 from gramian._estimator import Columns
-from gramian._incremental import Incremental
+from gramian._incremental import Incremental, skips_weightless
 from gramian._sources import Chunk, Source, as_source
 from gramian._sources.base import refuse_iterator
 from gramian._types import Array, Floats
@@ -83,6 +83,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Su
                 self._keep(summary, columns)
         return self
 
+    @skips_weightless
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, as few as one. The result is the exact fit to all rows so far."""
         source = self._source_with_target(X, y, sample_weight)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gramian._checks import check_floats, check_integer, check_shares, name_columns
+from gramian._incremental import skips_weightless
 from gramian._sources import Chunk, Source
 from gramian._sources.columns import as_trials
 from gramian._types import Array, Floats, Output
@@ -116,6 +117,7 @@ class BinomialMixture(Mixture[BinomialParameters]):
         """Fit by EM to counts (n, d). The rest is as in :meth:`GaussianMixture.fit`."""
         return self._fit(self._counts(X, trials, sample_weight, labels), checkpoint)
 
+    @skips_weightless
     def partial_fit(
         self,
         X: Any,

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from gramian._incremental import skips_weightless
 from gramian._types import Array
 from gramian.mixture._base import Mixture
 from gramian.mixture._family import Parameters
@@ -35,6 +36,7 @@ class RowMixture(Mixture[Parameters]):
         """
         return self._fit(self._source(X, labels, sample_weight), checkpoint)
 
+    @skips_weightless
     def partial_fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, labels: Any = None
     ) -> Self:
