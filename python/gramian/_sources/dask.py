@@ -24,9 +24,11 @@ _FAN_IN = 8
 
 
 def is_dask(values: Any) -> bool:
-    return is_instance(values, "dask.array", "Array") or is_instance(
-        values, "dask.dataframe", "DataFrame", "Series"
-    )
+    return is_instance(values, "dask.array", "Array") or _is_dask_frame(values)
+
+
+def _is_dask_frame(values: Any) -> bool:
+    return is_instance(values, "dask.dataframe", "DataFrame", "Series")
 
 
 class DaskSource(Source):
@@ -39,7 +41,9 @@ class DaskSource(Source):
         self._X = X = _whole_rows(X) if selection is None else X[selection.needed]
         beside = {k: v if is_dask(v) else as_sliceable(k, v) for k, v in beside.items()}
         constants = {k: v for k, v in beside.items() if not is_dask(v) and length(v) is None}
-        self._beside = {k: self._align(k, v) for k, v in beside.items() if k not in constants}
+        aligned = {k: self._align(k, v) for k, v in beside.items() if k not in constants}
+        # Frames come first, since they travel with X.
+        self._beside = dict(sorted(aligned.items(), key=lambda pair: not _is_dask_frame(pair[1])))
 
         self._example = _example(X, selection, self._beside, constants)
         layout = Layout.of(self._example)
@@ -73,10 +77,8 @@ class DaskSource(Source):
         fields: list[Any] = list(one_row)
         no_rows = Chunk._make(f[:0] if hasattr(f, "__len__") else f for f in fields)
         empty = function(no_rows._replace(weight=None))
-        task, lengths = (
-            _delayed(tasks.predict, self._partitions, function, empty),
-            _known_lengths(self._X),
-        )
+        task = _delayed(tasks.predict, self._partitions, function, empty)
+        lengths = _known_lengths(self._X)
         blocks = [
             self._arrays.from_delayed(
                 task(*arguments),
@@ -106,6 +108,8 @@ class DaskSource(Source):
     @cached_property
     def _blocks(self) -> list[tuple[Any, ...]]:
         collections = [self._X, *self._beside.values()]
+        if _is_dask_frame(self._X) and (n := sum(map(_is_dask_frame, collections))) > 1:
+            collections[:n] = [_side_by_side(collections[:n])]
         return list(zip(*map(_delayed_blocks, collections), strict=True))
 
     def _arguments(self, lengths: tuple[int, ...] | None) -> Iterator[tuple[Any, ...]]:
@@ -123,6 +127,7 @@ class DaskSource(Source):
     def _align(self, name: str, values: Any) -> Any:
         """Cut an argument where X is cut."""
         if not is_dask(values):
+            _check_sorted_alike(name, values, self._X)
             values = values if is_stored(values) else as_array(values)
             check_lengths({name: values.shape[0]}, self.count_rows())
             cuts = (self._lengths, *values.shape[1:])
@@ -161,6 +166,26 @@ def _example(
     return join_beside(part, {name: ones(values) for name, values in beside.items()} | constants)
 
 
+def _side_by_side(frames: list[Any]) -> Any:
+    """Make one collection, whose partitions are tuples of these frames' partitions.
+
+    Apart, each would get its own copy of any shuffle or join, with the rows in another order.
+    """
+    return _import_dask("dask.dataframe").map_partitions(
+        tasks.bundle, *frames, meta=(None, object), enforce_metadata=False
+    )
+
+
+def _check_sorted_alike(name: str, values: Any, X: Any) -> None:
+    is_pandas = is_instance(values, "pandas", "Series", "DataFrame")
+    is_sorted = _is_dask_frame(X) and X.known_divisions
+    if is_pandas and is_sorted and not values.index.is_monotonic_increasing:
+        raise ValueError(
+            f"Dask holds X sorted by its index, but {name} is in another order. Make {name} a "
+            f"column of the Dask DataFrame, or pass {name}.to_numpy() if its rows do match X's."
+        )
+
+
 def _whole_rows(values: Any) -> Any:
     is_cut = is_instance(values, "dask.array", "Array") and values.numblocks[1:] > (1,)
     return values.rechunk({1: -1}) if is_cut else values
@@ -176,7 +201,7 @@ def _count_lengths(X: Any) -> tuple[int, ...]:
     if is_instance(X, "dask.array", "Array"):
         return tuple(map(int, X.copy().compute_chunk_sizes().chunks[0]))
     dask = _import_dask()
-    column = X[X.columns[0]] if X.ndim == 2 else X
+    column = X[X.columns[0]]
     return tuple(dask.compute(*map(dask.delayed(len), _delayed_blocks(column))))
 
 

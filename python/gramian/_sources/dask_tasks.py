@@ -54,6 +54,8 @@ class Partitions(NamedTuple):
     constants: dict[str, Any]
 
     def chunks(self, number: int, first_row: int | None, X: Any, *beside: Any) -> Iterator[Chunk]:
+        if isinstance(X, tuple):  # A bundle.
+            X, beside = X[0], X[1:] + beside
         name, blocks = f"partition {number}", dict(zip(self.names, beside, strict=True))
         part = Part(X, {}, name) if self.selection is None else self.selection.split(X, name)
         for role, values in blocks.items():
@@ -66,6 +68,10 @@ class Partitions(NamedTuple):
 
     def run(self, function: Callable[[Chunk], Any], chunk: Chunk) -> Any:
         return run_on_chunk(function, chunk, self.layout.column_names)
+
+
+def bundle(*blocks: Any) -> tuple[Any, ...]:
+    return blocks
 
 
 def gather(

@@ -35,12 +35,12 @@ def large_source(X: Any, beside: dict[str, Any], *, with_target: bool) -> Source
         X = Scan(X)
     table = X.table if isinstance(X, Scan) else X
     if is_instance(table, "dask.dataframe", "DataFrame"):
-        selection = select(X, list(table.columns), take_names(beside), with_target=with_target)
+        selection = select(X, table, take_names(beside), with_target=with_target)
         return DaskSource(table, selection, beside)
     if is_dask(table):
         return DaskSource(table, None, beside)
     if isinstance(X, Scan):
-        reader = read_scan(X, take_names(beside), with_target=with_target)
+        reader = read_scan(X, beside, with_target=with_target)
     elif callable(X) or isinstance(X, Iterator):
         reader = read_chunks(X, with_target=with_target)
     else:

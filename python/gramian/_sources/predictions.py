@@ -74,7 +74,21 @@ class Predictions:
                     f"out has shape {store.shape}, but the predictions reach "
                     f"{(stop, *chunk.shape[1:])}. Give it one entry for each."
                 )
+            _require_room(chunk, np.dtype(store.dtype))
             store[start:stop], start = chunk, stop
         if start != store.shape[0]:
             raise ValueError(f"out has {store.shape[0]} rows, but there are {start} predictions.")
         return out
+
+
+def _require_room(chunk: Array, dtype: np.dtype[Any]) -> None:
+    """Refuse a dtype that would cut text short, or numbers by more than rounding."""
+    if dtype.kind in "OT" or dtype.kind == chunk.dtype.kind == "f" or dtype == chunk.dtype:
+        return
+    with np.errstate(invalid="ignore"):
+        lost = chunk.astype(dtype).astype(str if dtype.kind == "S" else chunk.dtype) != chunk
+    if lost.any():
+        raise ValueError(
+            f"out has dtype {dtype}, which cannot hold the prediction {chunk[lost][0]}. "
+            "Give it a wider one."
+        )

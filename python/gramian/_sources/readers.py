@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gramian._checks import check_order, labels_of
 from gramian._sources.columns import as_array
 from gramian._sources.matrices import is_frame, is_instance
 from gramian._sources.parts import Part
@@ -89,6 +90,8 @@ def as_sliceable(name: str, values: Any) -> Any:
         raise ValueError(f"{name} can name a column, {values!r}, only if X comes from gr.scan.")
     if isinstance(values, Iterator):
         raise TypeError(f"{name} must be an array, not an iterator. Chunks may be (X, y, weight).")
+    if is_instance(values, "polars", "LazyFrame", "Expr"):
+        raise TypeError(f"{name} cannot be lazy. Put it in X's table, and name it in gr.scan.")
     keeps_its_type = (
         is_stored(values)
         or is_frame(values)
@@ -129,8 +132,11 @@ def _chunk_parts(chunks: Any, with_target: bool) -> Iterator[Part]:
             f"A chunk function must return an iterator of chunks, not a {type(items).__name__}. "
             "Make it yield X, (X, y) or (X, y, weight)."
         )
+    orders: dict[str, list[Any]] = {}
     for number, item in enumerate(items):
-        fields = item if isinstance(item, tuple) else (item,)
+        # PyTorch's loaders give [X, y]. Any other list is one of rows.
+        is_bundle = isinstance(item, list) and item and getattr(item[0], "ndim", 0) == 2
+        fields = item if is_bundle or isinstance(item, tuple) else (item,)
         if not 1 <= len(fields) <= 3:
             raise ValueError(
                 f"A chunk must be X, (X, y) or (X, y, weight), but chunk {number} is a tuple of "
@@ -138,4 +144,9 @@ def _chunk_parts(chunks: Any, with_target: bool) -> Iterator[Part]:
             )
         X, y, weight = (*fields, None, None)[:3]
         beside = {"y": y if with_target else None, "sample_weight": weight}
+        # Targets, and columns that are named by numbers, are read by position.
+        for role, frame in (("X", X), ("y", beside["y"])):
+            if is_frame(frame) and not (role == "X" and str in map(type, labels_of(frame))):
+                order = orders.setdefault(role, labels_of(frame))
+                check_order(f"In chunk {number}, {role}", frame, order)
         yield Part(X, {k: v for k, v in beside.items() if v is not None}, f"chunk {number}")

@@ -1,18 +1,24 @@
 """Tables, and which of their columns play which part."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gramian._checks import listing
+import numpy as np
+
+from gramian._checks import listing, warn
 from gramian._sources.base import Scan
+from gramian._sources.files import find_misnumbered, open_parquet
 from gramian._sources.matrices import is_frame, is_instance
-from gramian._sources.parquet import column_names, open_parquet, read_dataset
+from gramian._sources.parquet import column_names, read_dataset
 from gramian._sources.parts import Part
 from gramian._sources.readers import is_stored, part_rows, read_chunks, read_slices
 from gramian._sources.stream import Reader
 
 _ROLES = {"y": "target", "sample_weight": "weight"}
+# What pandas and Dask call an index without a name, when they write it as a column.
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 class Selection(NamedTuple):
@@ -36,7 +42,7 @@ def scan(table: Any, columns: Any = None, target: Any = None, weight: Any = None
     Parameters
     ----------
     table : path, PyArrow dataset, polars LazyFrame or Dask DataFrame
-        A path is a Parquet file, a folder or a glob, or a list of files. A data frame in memory, a
+        A path is a Parquet file, a folder or a glob, or a list of those. A data frame in memory, a
         chunk function of data frames, or an array (which has no names to pick by) will do too.
     columns : list of str, optional
         The columns of ``X``, by default all but the target and the weight.
@@ -55,14 +61,14 @@ def scan(table: Any, columns: Any = None, target: Any = None, weight: Any = None
     """
     if isinstance(columns, str):
         columns = [columns]
-    if isinstance(table, os.PathLike):
-        table = os.fspath(table)
+    if np.iterable(target) and not isinstance(target, str):
+        target = list(target)
     described = Scan(table, None if columns is None else tuple(columns), target, weight)
     if _is_array(table):
         if not (columns is None and target is None and weight is None):
             raise ValueError("An array has no column names. Pass y and sample_weight to fit.")
     elif not _is_chunks(table):
-        select(described, _names(_open(table)), {}, with_target=True)  # To fail early.
+        select(described, _open(table), {}, with_target=True)  # To fail early.
     return described
 
 
@@ -85,9 +91,7 @@ def take_names(beside: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def select(
-    scan: Scan, present: list[Any], named: dict[str, Any], *, with_target: bool
-) -> Selection:
+def select(scan: Scan, table: Any, named: dict[str, Any], *, with_target: bool) -> Selection:
     """Decide on the columns. ``named`` are those that the call itself names."""
     if "sample_weight" in named and scan.weight is not None:
         raise ValueError("X brings its own weights, so sample_weight must be None.")
@@ -95,7 +99,8 @@ def select(
     own = {role: names for role, names in own.items() if names is not None}
     used = {role: names for role, names in own.items() if with_target or role != "y"} | named
     taken = set(_flatten([*own.values(), *named.values()]))
-    features = [n for n in present if n not in taken] if scan.columns is None else [*scan.columns]
+    present, data = _names(table)
+    features = [n for n in data if n not in taken] if scan.columns is None else [*scan.columns]
     for role, names in {"columns": features, **used}.items():
         if absent := [name for name in _flatten([names]) if name not in present]:
             raise ValueError(
@@ -107,11 +112,14 @@ def select(
     if len(set(features)) < len(features):
         twice = next(name for name in features if features.count(name) > 1)
         raise ValueError(f"The column {twice!r} comes twice. Give each column once.")
+    if leaked := [name for name in _flatten([used.get("y", [])]) if name in features]:
+        raise ValueError(f"The target {leaked[0]!r} is in columns too. Leave it out of them.")
     return Selection(features, used)
 
 
-def read_scan(scan: Scan, named: dict[str, Any], *, with_target: bool) -> Reader:
-    """Read any table that is not Dask's."""
+def read_scan(scan: Scan, beside: dict[str, Any], *, with_target: bool) -> Reader:
+    """Read any table that is not Dask's, and take the arguments that name columns."""
+    named = take_names(beside)
     if _is_array(scan.table):
         if named:
             raise ValueError(f"{min(named)} names a column, but an array has no column names.")
@@ -120,20 +128,32 @@ def read_scan(scan: Scan, named: dict[str, Any], *, with_target: bool) -> Reader
         frames = read_chunks(scan.table, with_target=False)
     else:
         table = _open(scan.table)
-        needed = select(scan, _names(table), named, with_target=with_target).needed
+        needed = select(scan, table, named, with_target=with_target).needed
+        if isinstance(scan.table, str | os.PathLike):
+            _warn_of_order(table.files, beside)
         frames = _read_frames(table, needed, every_column=scan.columns is None)
 
     def parts() -> Iterator[Part]:
-        for frame, beside, name in frames.parts():
-            if beside or not is_frame(frame):
+        for frame, others, name in frames.parts():
+            if others or not is_frame(frame):
                 raise TypeError(f"scan needs chunks that are data frames, unlike {name}.")
             try:
-                selection = select(scan, _names(frame), named, with_target=with_target)
+                selection = select(scan, frame, named, with_target=with_target)
             except ValueError as error:
                 raise ValueError(f"In {name}: {error}") from None
             yield selection.split(frame, name)
 
     return frames._replace(parts=parts)
+
+
+def _warn_of_order(files: list[str], beside: dict[str, Any]) -> None:
+    arrays = [role for role, values in beside.items() if not np.isscalar(values)]
+    if arrays and (pair := find_misnumbered(files)):
+        warn(
+            f"{arrays[0]} is matched to the rows by position, and {pair[0]!r} is read before "
+            f"{pair[1]!r}, as pandas and polars do but Dask does not. Give scan a list of the "
+            "files in the order that you mean."
+        )
 
 
 def _read_frames(table: Any, needed: list[Any], *, every_column: bool) -> Reader:
@@ -146,8 +166,10 @@ def _read_frames(table: Any, needed: list[Any], *, every_column: bool) -> Reader
     def parts() -> Iterator[Part]:
         import polars as pl
 
+        # By position, since polars reads a name such as "*" or "^a$" as a pattern.
+        picked = table.select(pl.nth(list(map(table.collect_schema().names().index, needed))))
         try:
-            for number, frame in enumerate(table.select(needed).collect_batches(chunk_size=rows)):
+            for number, frame in enumerate(picked.collect_batches(chunk_size=rows)):
                 yield Part(frame, {}, f"batch {number} of the LazyFrame")
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"Cannot read the LazyFrame: {error}") from error
@@ -164,7 +186,7 @@ def _open(table: Any) -> Any:
             "scan takes a Parquet file, folder or glob, a PyArrow dataset, a polars LazyFrame or a "
             f"Dask DataFrame, not {type(table).__name__}."
         )
-    return open_parquet(table)
+    return open_parquet(list(map(os.fspath, paths)))
 
 
 def _is_array(table: Any) -> bool:
@@ -176,22 +198,25 @@ def _is_chunks(table: Any) -> bool:
     return callable(table) or isinstance(table, Iterator)
 
 
-def _names(table: Any) -> list[Any]:
+def _names(table: Any) -> tuple[list[Any], list[Any]]:
+    """Return all the columns, and those that are not a stored index."""
     if is_instance(table, "polars", "LazyFrame", "DataFrame"):
-        return list(table.collect_schema())
-    if is_instance(table, "pandas", "DataFrame") or is_instance(
-        table, "dask.dataframe", "DataFrame"
-    ):
-        return list(table.columns)
-    return column_names(table.schema)
+        names = data = table.collect_schema().names()
+    elif any(is_instance(table, module, "DataFrame") for module in ("pandas", "dask.dataframe")):
+        names = data = list(table.columns)
+    else:
+        names, data = table.schema.names, column_names(table.schema)
+    return names, [name for name in data if not _UNNAMED_INDEX.fullmatch(str(name))]
 
 
 def _pick(frame: Any, names: Any) -> Any:
-    is_arrow = is_instance(frame, "pyarrow", "Table", "RecordBatch")
-    if isinstance(names, list | tuple):
-        return frame.select(names) if is_arrow else frame[list(names)]
+    if not isinstance(names, list):
+        return frame[names]
+    if is_instance(frame, "pyarrow", "Table", "RecordBatch"):
+        # Without pandas' metadata, an index that was asked for is a column like any other.
+        return frame.select(names).replace_schema_metadata()
     return frame[names]
 
 
 def _flatten(groups: Any) -> list[Any]:
-    return [n for names in groups for n in (names if isinstance(names, list | tuple) else [names])]
+    return [n for names in groups for n in (names if isinstance(names, list) else [names])]

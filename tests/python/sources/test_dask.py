@@ -55,6 +55,29 @@ def test_columns_of_a_parquet_frame_stay_aligned(blobs, tmp_path):
     assert_allclose(model.coef_, LDA().fit(X, y).coef_)
 
 
+@pytest.mark.parametrize(
+    "reorder",
+    [
+        lambda table: table.shuffle("key"),
+        lambda table: table.set_index("key"),
+        lambda table: table.merge(dd.from_dict({"key": range(5), "z": range(5)}, 2), on="key"),
+    ],
+)
+def test_columns_of_a_shuffled_frame_stay_aligned(blobs, reorder):
+    X, y = blobs(d=2)
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "key": np.arange(300) % 5})
+    table = reorder(dd.from_pandas(frame, 4))
+    model = LDA().fit(table[["a", "b"]], table["y"], table["a"].abs())
+    assert_allclose(model.coef_, LDA().fit(X, y, np.abs(X[:, 0])).coef_)
+
+
+def test_a_series_that_dask_would_have_sorted_is_refused(blobs):
+    X, y = blobs()
+    backwards = np.arange(300)[::-1]
+    with pytest.raises(ValueError, match="sorted by its index, but y is in another order"):
+        LDA().fit(dd.from_pandas(pd.DataFrame(X, backwards), 3), pd.Series(y, backwards))
+
+
 def test_bad_input_is_named(blobs):
     X, y = blobs()
     model = LDA().fit(X, y)

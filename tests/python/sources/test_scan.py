@@ -137,3 +137,65 @@ def test_importing_gramian_imports_no_optional_package(run_python):
         print({optional} & set(sys.modules))
     """
     assert run_python(code) == "set()"
+
+
+def test_a_glob_or_a_list_finds_each_row_once(frame, tmp_path):
+    # Neither the brackets nor the key above the table mean anything.
+    root = tmp_path / "run=3" / "trees[1]"
+    frame.to_parquet(root, partition_cols=["kind"])
+    (root / "_temporary").mkdir()
+    frame[:50].to_parquet(root / "_temporary" / "again.parquet")
+    (root / "kind=u" / ".0.parquet.crc").touch()
+    pl.from_pandas(frame).write_parquet(tmp_path / "keys in the files too", partition_by="kind")
+    expected = LDA().fit(frame[["a", "b"]], frame["kind"])
+    patterns = [f"{root}/{glob}" for glob in ("", "*", "kind=*", "*/*.parquet", "**/**/*")]
+    for table in [*patterns, sorted(root.glob("kind=*")), tmp_path / "keys in the files too"]:
+        assert_allclose(LDA().fit(gr.scan(table, target="kind")).coef_, expected.coef_)
+    assert len(gr.moments(gr.scan(next(root.glob("kind=u/*.parquet")))).mean) == 2
+
+
+@pytest.mark.parametrize("keys", [[2, 10], [0.5, 2.0], [False, True], ["01", "1"], ["a/b", "c d"]])
+def test_the_keys_of_folders_keep_their_values(frame, tmp_path, keys):
+    frame = frame[["a", "b"]].assign(key=keys * 150)
+    frame.to_parquet(tmp_path, partition_cols=["key"])
+    model = gr.LinearRegression().fit(gr.scan(tmp_path, ["a"], "b"), groups="key")
+    assert model.group_levels_[0].tolist() == keys
+
+
+def test_files_that_may_not_be_the_table_are_refused(folder):
+    (folder / "3.parquet").symlink_to("not fetched")
+    with pytest.raises(ValueError, match=r"3\.parquet"):
+        gr.moments(gr.scan(folder, ["a"]))
+    (folder / "_delta_log").mkdir()
+    with pytest.raises(ValueError, match="Delta Lake"):
+        gr.scan(folder)
+
+
+def test_an_order_of_files_that_is_in_doubt_gives_a_warning(frame, tmp_path):
+    files = [tmp_path / f"part.{number}.parquet" for number in (9, 10)]
+    for file, rows in zip(files, (frame[:100], frame[100:]), strict=True):
+        rows[["a", "b"]].to_parquet(file)
+    with pytest.warns(UserWarning, match=r"y is matched.*part\.10.*before.*part\.9"):
+        LDA().fit(gr.scan(tmp_path), frame["kind"])
+    expected = LDA().fit(frame[["a", "b"]], frame["kind"])
+    assert_allclose(LDA().fit(gr.scan(files), frame["kind"]).coef_, expected.coef_)
+
+
+def test_a_stored_index_counts_only_if_it_is_named(frame, tmp_path):
+    expected = frame[["b", "a"]].mean()
+    frame.set_index("b").to_parquet(named := tmp_path / "named.parquet")
+    assert_allclose(gr.moments(gr.scan(named, ["b", "a"])).mean, expected)
+    frame[["b", "a"]].sample(frac=1, random_state=0).to_parquet(path := tmp_path / "x.parquet")
+    assert_allclose(gr.moments(pl.scan_parquet(path)).mean, expected)
+
+
+def test_names_are_not_patterns():
+    lazy = pl.LazyFrame({"^a.*$": [1, 3], "ab": [3, 5], "*": [5, 7]})
+    assert_allclose(gr.moments(lazy).mean, [2, 4, 6])
+
+
+def test_targets_may_be_any_list_of_names_but_no_column_of_x(frame):
+    table = gr.scan(frame.assign(c=2 * frame["a"]), ["a"], pd.Index(["c", "b"]))
+    assert gr.LinearRegression().fit(table).coef_[0, 0] == pytest.approx(2)
+    with pytest.raises(ValueError, match="target 'b' is in columns too"):
+        gr.scan(frame, ["a", "b"], target="b")

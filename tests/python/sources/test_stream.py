@@ -218,3 +218,32 @@ def test_a_damaged_stored_array_is_named(data, tmp_path):
         raw.write(bytes(50))
     with h5py.File(tmp_path / "rows.h5") as file, pytest.raises(ValueError, match=r"read X.*rows"):
         gr.moments(file["rows"])
+
+
+def test_a_chunk_may_be_a_list_of_x_and_y(blobs):
+    X, y = blobs()
+    model = gr.LinearDiscriminantAnalysis().fit(lambda: [[X[:99], y[:99]], [X[99:], y[99:]]])
+    assert_allclose(model.coef_, gr.LinearDiscriminantAnalysis().fit(X, y).coef_)
+
+
+def test_columns_that_are_read_by_position_keep_their_order(blobs):
+    frame = pd.DataFrame(blobs(d=2)[0])
+    with pytest.raises(ValueError, match="In chunk 1, X has 1 at position 0"):
+        gr.moments(lambda: [frame, frame[[1, 0]]])
+    y = frame.add_prefix("y")
+    with pytest.raises(ValueError, match="In chunk 1, y has 'y1' at position 0"):
+        gr.Ridge().fit(lambda: [(frame, y), (frame, y[["y1", "y0"]])])
+
+
+def test_predictions_are_not_cut_to_fit_their_store(blobs):
+    X, y = blobs()
+    model = gr.LinearDiscriminantAnalysis().fit(X, np.array(["ash", "aspen", "fig"])[y])
+    classes, probabilities = model.predict(lambda: [X]), model.predict_proba(lambda: [X])
+    for predictions, out in (
+        (classes, np.empty(300, "U3")),
+        (probabilities, np.empty((300, 3), int)),
+    ):
+        with pytest.raises(ValueError, match="cannot hold the prediction"):
+            predictions.write(out)
+    assert_array_equal(classes.write(np.empty(300, "S5")).astype(str), model.predict(X))
+    assert_allclose(probabilities.write(np.empty((300, 3), "f4")), probabilities, atol=1e-7)
