@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gramian._sources.base import Scan, Source
-from gramian._sources.dask import DaskSource, is_dask
+from gramian._sources.dask import DaskSource
+from gramian._sources.dask_blocks import is_dask
 from gramian._sources.matrices import is_instance
 from gramian._sources.readers import attach, is_stored, read_chunks, read_slices
 from gramian._sources.scan import is_table, read_scan, select, take_names

@@ -71,6 +71,18 @@ def test_columns_of_a_shuffled_frame_stay_aligned(blobs, reorder):
     assert_allclose(model.coef_, LDA().fit(X, y, np.abs(X[:, 0])).coef_)
 
 
+def test_rows_that_a_shuffle_may_part_give_a_warning(blobs):
+    X, y = blobs(d=2)
+    table = dd.from_dict({"a": X[:, 0], "b": X[:, 1], "y": y}, 4).shuffle("a")
+    with pytest.warns(UserWarning, match=r"may not line up with y.*persist"):
+        LDA().fit(table[["a", "b"]].values, table["y"].values)
+    model = LDA().fit(X, y)
+    with pytest.warns(UserWarning, match="may not line up with the predictions"):
+        model.predict(table[["a", "b"]].values)
+    rows = table.persist()[["a", "b"]].values
+    assert_array_equal(model.predict(rows).compute(), model.predict(rows.compute()))
+
+
 def test_a_series_that_dask_would_have_sorted_is_refused(blobs):
     X, y = blobs()
     backwards = np.arange(300)[::-1]
