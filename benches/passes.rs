@@ -6,7 +6,7 @@ use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_m
 use gramian::MatRef;
 use gramian::stats::gaussian::{self, Estimate, Floor, Gaussians, Precision};
 use gramian::stats::moments::{Form, Moments};
-use gramian::stats::{Assignment, Cells, Rows};
+use gramian::stats::{Assignment, Cells, Rows, Table};
 
 const ROWS: usize = 1 << 17;
 const GROUPS: usize = 8;
@@ -19,7 +19,9 @@ fn passes(criterion: &mut Criterion) {
         group.throughput(Throughput::Elements(ROWS as u64));
         for d in [2, 16, 64] {
             let cells: Vec<f64> = (0..ROWS * d).map(|_| generator.f64()).collect();
-            let rows = Rows::new(Cells::Double(MatRef::row_major(&cells, ROWS, d)), None).unwrap();
+            let rows =
+                Rows::new(Cells::Double(Table::Matrix(MatRef::row_major(&cells, ROWS, d))), None)
+                    .unwrap();
             let class_pass = || Moments::of_groups(rows, Some(&codes), GROUPS, form).unwrap();
             group.bench_function(BenchmarkId::new("classes", d), |bench| bench.iter(class_pass));
 

@@ -3,8 +3,9 @@
 Every function releases the GIL, answers Ctrl-C and leaves its arguments unchanged.
 
 ``rows`` is an aligned, native ``(n, d)`` float32 or float64 array with non-negative strides, one
-of them the item size. ``weight`` is contiguous, finite and non-negative; a row of weight zero is
-never looked at. Every other array is C-contiguous and of the annotated dtype.
+of them the item size, or an object whose ``arrays`` are a tuple of such a matrix's contiguous
+columns. ``weight`` is contiguous, finite and non-negative; a row of weight zero is never looked
+at. Every other array is C-contiguous and of the annotated dtype.
 """
 
 from typing import Any, Literal, TypeAlias, final

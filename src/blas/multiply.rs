@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::cell::RefCell;
 
-use gramian_kernels::{Lookahead, Panels, Part, Update};
+use gramian_kernels::{Lookahead, PanelRows, Panels, Part, Update};
 
-use super::{ENTRY_COST, halfway};
+use super::ENTRY_COST;
 use crate::exec::{self, pieces};
 use crate::{MatMut, MatRef, Real};
 
@@ -28,7 +28,7 @@ pub fn multiply<T: Real>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>, update: Updat
     } else if rows == 1 || !c.has_contiguous_cols() {
         multiply(c.t(), b.t(), a.t(), update);
     } else {
-        exec::run(cost, || divide(c, a, b, update, Part::All, tasks(cost)));
+        exec::run(cost, || blocked(c, a, b, update, Part::All));
     }
 }
 
@@ -42,7 +42,7 @@ pub fn multiply_lower<T: Real>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>, update:
             && c.rows() == c.cols()
     );
     let cost = (c.rows() * c.cols()) as f64 * a.cols() as f64;
-    exec::run(cost, || divide(c, a, b, update, Part::Lower { offset: 0 }, tasks(cost)));
+    exec::run(cost, || blocked(c, a, b, update, Part::Lower { offset: 0 }));
 }
 
 /// Adds `u uᵀ` to the lower triangle of `c`, as [`multiply_lower`] does.
@@ -50,7 +50,7 @@ pub(crate) fn add_gram<T: Real>(c: MatMut<T>, u: &Panels<T>, lookahead: &mut Loo
     let (n, height) = (c.rows(), HEIGHT_BYTES / size_of::<T>());
     let band = |c: MatMut<T>, start: usize, lookahead: &mut Lookahead| {
         let end = start + c.rows();
-        let part = Part::Lower { offset: start };
+        let part = Part::Lower { offset: start as isize };
         T::kernels().multiply(
             c.col_range(0..end),
             u.rows(start..end),
@@ -66,101 +66,131 @@ pub(crate) fn add_gram<T: Real>(c: MatMut<T>, u: &Panels<T>, lookahead: &mut Loo
     exec::for_each(c.row_bands(height), |(start, c)| band(c, start, &mut Lookahead::default()));
 }
 
-/// Into how many pieces to divide: spare ones balance the load, but each packs for itself.
-fn tasks(cost: f64) -> usize {
-    let threads = exec::width();
-    let wanted = if threads > 1 && cost > 1e9 * threads as f64 { 2 * threads } else { threads };
-    wanted.min((cost / exec::WORTH_A_TASK) as usize)
+/// How the destination is cut into the pieces that threads take.
+#[derive(Clone, Copy)]
+struct Cuts {
+    is_shared: bool,
+    height: usize,
+    width: usize,
 }
 
-fn divide<T: Real>(
-    c: MatMut<T>,
-    a: MatRef<T>,
-    b: MatRef<T>,
-    update: Update,
-    part: Part,
-    tasks: usize,
-) {
-    let (rows, cols) = c.shape();
-    if tasks <= 1 || rows.max(cols) < 48 {
-        return blocked(c, a, b, update, part);
+impl Cuts {
+    fn new<T: Real>((rows, cols): (usize, usize), depth: usize) -> Self {
+        let most_height = HEIGHT_BYTES / size_of::<T>();
+        if exec::width() == 1 || ((rows * cols) as f64) * (depth as f64) < exec::WORTH_A_TASK {
+            return Cuts { is_shared: false, height: most_height, width: WIDTH };
+        }
+        let height = rows.div_ceil(2).next_multiple_of(16).clamp(32, most_height);
+        let across = exec::width().div_ceil(rows.div_ceil(height)).max(2);
+        Cuts {
+            is_shared: true,
+            height,
+            width: cols.div_ceil(across).next_multiple_of(16).clamp(32, 256),
+        }
     }
-    let half = tasks.div_ceil(2);
-    let (a_top, a_bottom) = a.split_rows(halfway(rows).min(rows));
-    let (b_left, b_right) = b.split_cols(halfway(cols).min(cols));
-    if part != Part::All {
-        let (c11, _, c21, c22) = c.quarters(a_top.rows());
-        exec::join(
-            || divide(c21, a_bottom, b_left, update, Part::All, half),
-            || {
-                exec::join(
-                    || divide(c11, a_top, b_left, update, part, half / 2),
-                    || divide(c22, a_bottom, b_right, update, part, half / 2),
-                )
-            },
-        );
-    } else if rows > cols {
-        let (top, bottom) = c.split_rows(a_top.rows());
-        exec::join(
-            || divide(top, a_top, b, update, part, half),
-            || divide(bottom, a_bottom, b, update, part, half),
-        );
-    } else {
-        let (left, right) = c.split_cols(b_left.cols());
-        exec::join(
-            || divide(left, a, b_left, update, part, half),
-            || divide(right, a, b_right, update, part, half),
-        );
+
+    fn for_each<I: Send>(self, pieces: impl Iterator<Item = I>, work: impl Fn(I) + Sync) {
+        if self.is_shared { exec::for_each(pieces, work) } else { pieces.for_each(work) }
     }
 }
 
+/// The threads pack each slice of `b` together and share it, so that nothing is packed twice.
 fn blocked<T: Real>(mut c: MatMut<T>, a: MatRef<T>, b: MatRef<T>, update: Update, part: Part) {
     let (kernels, depth) = (T::kernels(), a.cols());
     if depth == 0 && update == Update::Set {
         c.fill(T::zero());
     }
     let even_depth = depth.div_ceil(depth.div_ceil(DEPTH).max(1)).max(1);
-    with_panels(|a_panels, b_panels| {
+    let cuts = Cuts::new::<T>((c.rows(), c.cols().min(WIDTH)), even_depth);
+    let is_gram = part != Part::All && a.is(b.t());
+    with_panels(Operand::Right, |b_panels| {
         for cols in pieces(0..c.cols(), WIDTH) {
+            let rows = if part == Part::All { 0 } else { cols.start }..c.rows();
             for terms in pieces(0..depth, even_depth) {
                 let update =
                     if update == Update::Set && terms.start > 0 { Update::Add } else { update };
-                kernels.pack(b_panels, b.block(terms.clone(), cols.clone()).t());
-                let first = if part == Part::All { 0 } else { cols.start };
-                for rows in pieces(first..c.rows(), HEIGHT_BYTES / size_of::<T>()) {
-                    let (part, cols) = match part {
-                        Part::All => (part, cols.clone()),
-                        _ => (
-                            Part::Lower { offset: rows.start - first },
-                            first..cols.end.min(rows.end),
-                        ),
-                    };
-                    kernels.pack(a_panels, a.block(rows.clone(), terms.clone()));
-                    let (a, b) = (a_panels.rows(0..rows.len()), b_panels.rows(0..cols.len()));
-                    kernels.multiply(
-                        c.lend().block(rows, cols),
-                        a,
-                        b,
-                        update,
-                        part,
-                        &mut Lookahead::default(),
-                    );
-                    exec::checkpoint();
-                }
+                let (a, b) =
+                    (a.block(rows.clone(), terms.clone()), b.block(terms, cols.clone()).t());
+                cuts.for_each(b_panels.refill(kernels.lanes(), b.shape(), cuts.width), |band| {
+                    kernels.pack_band(band, b)
+                });
+                let b_panels = &*b_panels;
+                cuts.for_each(
+                    c.lend().block(rows.clone(), cols.clone()).row_bands(cuts.height),
+                    |(top, c)| {
+                        let rows = top..top + c.rows();
+                        let part = if part == Part::All {
+                            part
+                        } else {
+                            Part::Lower { offset: top as isize }
+                        };
+                        if is_gram && rows.end <= cols.len() {
+                            return update_band(
+                                c,
+                                b_panels.rows(rows),
+                                b_panels,
+                                update,
+                                part,
+                                cuts,
+                            );
+                        }
+                        with_panels(Operand::Left, |a_panels| {
+                            kernels.pack(a_panels, a.row_range(rows.clone()));
+                            update_band(
+                                c,
+                                a_panels.rows(0..rows.len()),
+                                b_panels,
+                                update,
+                                part,
+                                cuts,
+                            );
+                        });
+                    },
+                );
             }
         }
     });
 }
 
+fn update_band<T: Real>(
+    c: MatMut<T>,
+    a: PanelRows<T>,
+    b: &Panels<T>,
+    update: Update,
+    part: Part,
+    cuts: Cuts,
+) {
+    let wanted = match part {
+        Part::All => c.cols(),
+        Part::Lower { offset } => c.cols().min(c.rows().saturating_add_signed(offset)),
+    };
+    cuts.for_each(c.col_range(0..wanted).t().row_bands(cuts.width), |(left, c)| {
+        let part = match part {
+            Part::All => part,
+            Part::Lower { offset } => Part::Lower { offset: offset - left as isize },
+        };
+        let b = b.rows(left..left + c.rows());
+        T::kernels().multiply(c.t(), a, b, update, part, &mut Lookahead::default());
+    });
+    exec::checkpoint();
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Operand {
+    Left,
+    Right,
+}
+
 /// Lends this thread's packing space, which would cost a page fault a page to allocate anew.
-pub(super) fn with_panels<T: Real>(work: impl FnOnce(&mut Panels<T>, &mut Panels<T>)) {
+pub(super) fn with_panels<T: Real>(operand: Operand, work: impl FnOnce(&mut Panels<T>)) {
     thread_local! {
-        static SPACE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+        // A stack, since a thread that waits for one multiply may take up another.
+        static SPACE: RefCell<[Vec<Box<dyn Any>>; 2]> = const { RefCell::new([Vec::new(), Vec::new()]) };
     }
-    let kept = SPACE.take().and_then(|space| space.downcast().ok());
-    let mut space: Box<(Panels<T>, Panels<T>)> = kept.unwrap_or_default();
-    work(&mut space.0, &mut space.1);
-    SPACE.set(Some(space));
+    let kept = SPACE.with_borrow_mut(|space| space[operand as usize].pop());
+    let mut panels: Box<Panels<T>> = kept.and_then(|kept| kept.downcast().ok()).unwrap_or_default();
+    work(&mut panels);
+    SPACE.with_borrow_mut(|space| space[operand as usize].push(panels));
 }
 
 /// A product with one column, which packing would only slow down.

@@ -1,8 +1,8 @@
 //! Products with two narrow blocks of columns taken as one matrix, without joining them.
 
-use gramian_kernels::{Lookahead, Part, Update};
+use gramian_kernels::{Lookahead, Panels, Part, Update};
 
-use super::multiply::{DEPTH, with_panels};
+use super::multiply::{DEPTH, Operand, with_panels};
 use crate::exec::pieces;
 use crate::{MatMut, MatRef, Real};
 
@@ -10,7 +10,7 @@ use crate::{MatMut, MatRef, Real};
 pub(crate) fn gram_of_pair<T: Real>(c: MatMut<T>, [a, b]: [MatRef<T>; 2]) {
     let (kernels, lower) = (T::kernels(), Part::Lower { offset: 0 });
     let (mut c11, _, mut c21, mut c22) = c.quarters(a.cols());
-    with_panels(|first, second| {
+    with_both(|first, second| {
         for terms in pieces(0..a.rows(), DEPTH / 2) {
             let update = if terms.start == 0 { Update::Set } else { Update::Add };
             kernels.pack(first, a.row_range(terms.clone()).t());
@@ -29,7 +29,7 @@ pub(crate) fn mix_pair<T: Real>([mut a, mut b]: [MatMut<T>; 2], mixing: MatRef<T
     const HEIGHT: usize = 48;
     let (kernels, split, n) = (T::kernels(), a.cols(), mixing.rows());
     let mut joined = vec![T::zero(); HEIGHT * n];
-    with_panels(|band, weights| {
+    with_both(|band, weights| {
         kernels.pack(weights, mixing.t());
         for rows in pieces(0..a.rows(), HEIGHT) {
             let mut joined = MatMut::col_major(&mut joined, rows.len(), n);
@@ -53,4 +53,8 @@ pub(crate) fn mix_pair<T: Real>([mut a, mut b]: [MatMut<T>; 2], mixing: MatRef<T
             }
         }
     });
+}
+
+fn with_both<T: Real>(work: impl FnOnce(&mut Panels<T>, &mut Panels<T>)) {
+    with_panels(Operand::Left, |left| with_panels(Operand::Right, |right| work(left, right)));
 }

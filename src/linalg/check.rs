@@ -4,7 +4,7 @@ use gramian_kernels::LEAF;
 
 use super::matrix::require_square;
 use crate::exec::{self, pieces};
-use crate::{Error, MatMut, MatRef, Real, Result, blas};
+use crate::{Error, MatRef, Real, Result, blas};
 
 /// The largest magnitude, or NaN if an entry is not finite.
 pub(crate) fn largest<T: Real>(matrix: MatRef<T>) -> T {
@@ -83,7 +83,7 @@ pub fn mirrored<T: Real>(
     scales: &[T],
     corner: (usize, usize),
 ) -> Result<()> {
-    let ((rows, cols), kernels) = (block.shape(), T::kernels());
+    let (rows, cols) = block.shape();
     crate::error::require!(
         mirror.shape() == (cols, rows)
             && corner.0 + rows <= scales.len()
@@ -91,46 +91,42 @@ pub fn mirrored<T: Real>(
         "the block, its mirror image and the diagonal have shapes that do not agree"
     );
     let check_band = |cols: std::ops::Range<usize>| {
-        let mut scratch = vec![T::zero(); 2 * LEAF.min(rows) * cols.len()];
-        let (first_scratch, second_scratch) = scratch.split_at_mut(LEAF.min(rows) * cols.len());
-        for rows in pieces((corner.1 + cols.start).saturating_sub(corner.0)..rows, LEAF) {
-            let (lower, upper) = (
-                block.block(rows.clone(), cols.clone()),
-                mirror.t().block(rows.clone(), cols.clone()),
-            );
-            let (row_scales, col_scales) =
-                (&scales[corner.0..][rows.clone()], &scales[corner.1..][cols.clone()]);
-            let (first, second) =
-                (by_columns(lower, first_scratch), by_columns(upper, second_scratch));
-            if kernels.agree(first, second, row_scales, col_scales) {
-                continue;
-            }
-            for (i, j) in (0..rows.len()).flat_map(|i| (0..cols.len()).map(move |j| (i, j))) {
-                let (row, column) = (corner.0 + rows.start + i, corner.1 + cols.start + j);
-                let (lower, upper) = (lower[(i, j)], upper[(i, j)]);
-                entry("a", lower, row, column).and(entry("a", upper, column, row))?;
-                let allowed = T::asymmetry() * (row_scales[i] * col_scales[j]).max(lower.abs());
-                if row > column && (lower - upper).abs() > allowed {
-                    return Err(Error::Asymmetric {
-                        row,
-                        column,
-                        lower: lower.widen(),
-                        upper: upper.widen(),
-                    });
-                }
-            }
-        }
-        Ok(())
+        let first = (corner.1 + cols.start).saturating_sub(corner.0);
+        pieces(first..rows, LEAF).try_for_each(|rows| {
+            let corner = (corner.0 + rows.start, corner.1 + cols.start);
+            let pair = [block, mirror.t()].map(|side| side.block(rows.clone(), cols.clone()));
+            mirrored_leaf(pair, scales, corner)
+        })
     };
     exec::run(blas::ENTRY_COST * (rows * cols) as f64, || {
         exec::try_for_each(pieces(0..cols, LEAF), check_band)
     })
 }
 
-fn by_columns<'a, T: Real>(matrix: MatRef<'a, T>, scratch: &'a mut [T]) -> MatRef<'a, T> {
-    if matrix.has_contiguous_cols() {
-        return matrix;
+/// Does the same for a block of at most [`LEAF`] rows and columns, and its transposed mirror image.
+pub(super) fn mirrored_leaf<T: Real>(
+    [lower, upper]: [MatRef<T>; 2],
+    scales: &[T],
+    corner: (usize, usize),
+) -> Result<()> {
+    let (rows, cols) = lower.shape();
+    let (row_scales, col_scales) = (&scales[corner.0..][..rows], &scales[corner.1..][..cols]);
+    if T::kernels().agree(lower, upper, row_scales, col_scales) {
+        return Ok(());
     }
-    T::kernels().copy(MatMut::col_major(scratch, matrix.rows(), matrix.cols()), matrix);
-    MatRef::col_major(scratch, matrix.rows(), matrix.cols())
+    for (i, j) in (0..rows).flat_map(|i| (0..cols).map(move |j| (i, j))) {
+        let (row, column) = (corner.0 + i, corner.1 + j);
+        let (lower, upper) = (lower[(i, j)], upper[(i, j)]);
+        entry("a", lower, row, column).and(entry("a", upper, column, row))?;
+        let allowed = T::asymmetry() * (row_scales[i] * col_scales[j]).max(lower.abs());
+        if row > column && (lower - upper).abs() > allowed {
+            return Err(Error::Asymmetric {
+                row,
+                column,
+                lower: lower.widen(),
+                upper: upper.widen(),
+            });
+        }
+    }
+    Ok(())
 }

@@ -21,4 +21,4 @@ pub use affine::Affine;
 pub use assignment::Assignment;
 pub use factorize::factorize;
 pub use predict::{Output, Predictions};
-pub use rows::{Cells, Rows};
+pub use rows::{Cells, Rows, Table};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gramian_kernels::{Lookahead, Tile};
 
 use super::Rows;
-use super::reader::{Reader, tile_rows};
+use super::reader::{Reader, short_tile_rows};
 use crate::blas::convert;
 use crate::error::require;
 use crate::exec::{self, pieces};
@@ -137,7 +137,7 @@ struct Scoring<'a, M: Model> {
 impl<'a, M: Model> Scoring<'a, M> {
     fn new(model: &'a M, rows: Rows<'a>) -> Self {
         let (d, k) = (rows.columns(), model.scores());
-        let len = tile_rows::<f64>(d, k, rows.len());
+        let len = short_tile_rows(d, k, rows.len());
         let [tile, scores, probabilities, common, totals, choices] =
             [d, k, k, 1, 1, 1].map(|cols| Tile::new(len, cols));
         let (reader, scratch) = (Reader::new(rows), model.scratch(len));
@@ -174,7 +174,8 @@ impl<'a, M: Model> Scoring<'a, M> {
                 && !total.is_nan()
                 && (0..self.tile.cols()).all(|col| !self.tile.col(col)[place].is_infinite())
         };
-        let mut totals_of_rows = totals.col(0)[..range.len()].iter().enumerate();
+        let suspects = if kernels.largest(totals.col(0)).is_finite() { 0 } else { range.len() };
+        let mut totals_of_rows = totals.col(0)[..suspects].iter().enumerate();
         if let Some((place, _)) =
             totals_of_rows.find(|&(place, total)| !total.is_finite() && !is_allowed(place, total))
         {

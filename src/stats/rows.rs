@@ -5,13 +5,44 @@ use std::ops::Range;
 use crate::error::require;
 use crate::{Error, MatRef, Result, exec};
 
-/// A table of numbers, one observation a row, whose rows or columns are contiguous.
+/// A table in either precision.
 #[derive(Clone, Copy)]
 pub enum Cells<'a> {
     /// In single precision.
-    Single(MatRef<'a, f32>),
+    Single(Table<'a, f32>),
     /// In double precision.
-    Double(MatRef<'a, f64>),
+    Double(Table<'a, f64>),
+}
+
+/// Numbers, one observation a row.
+#[derive(Clone, Copy)]
+pub enum Table<'a, T> {
+    /// A matrix whose rows or columns are contiguous.
+    Matrix(MatRef<'a, T>),
+    /// Columns of one length that lie apart, as a data frame's do.
+    Columns(&'a [&'a [T]]),
+}
+
+impl<T: Copy> Table<'_, T> {
+    fn shape(&self) -> (usize, usize) {
+        match self {
+            Table::Matrix(matrix) => matrix.shape(),
+            Table::Columns(columns) => {
+                (columns.first().map_or(0, |first| first.len()), columns.len())
+            }
+        }
+    }
+
+    fn is_ragged(&self) -> bool {
+        matches!(self, Table::Columns(columns) if columns.windows(2).any(|pair| pair[0].len() != pair[1].len()))
+    }
+
+    fn cell(&self, row: usize, column: usize) -> T {
+        match self {
+            Table::Matrix(matrix) => matrix[(row, column)],
+            Table::Columns(columns) => columns[column][row],
+        }
+    }
 }
 
 /// Observations and their weights. A row of weight zero is never looked at.
@@ -34,6 +65,11 @@ impl<'a> Rows<'a> {
     pub fn new(cells: Cells<'a>, weight: Option<&'a [f64]>) -> Result<Self> {
         let rows =
             Rows { cells, appended: MatRef::col_major(&[], 0, 0), weight, allows_missing: false };
+        let is_ragged = match cells {
+            Cells::Single(table) => table.is_ragged(),
+            Cells::Double(table) => table.is_ragged(),
+        };
+        require!(!is_ragged, "the columns differ in length");
         require!(rows.columns() > 0, "the rows have no columns");
         require!(
             weight.is_none_or(|weight| weight.len() == rows.len()),
@@ -95,8 +131,8 @@ impl<'a> Rows<'a> {
     pub(super) fn cell(&self, row: usize, column: usize) -> f64 {
         match self.cells {
             _ if column >= self.shape().1 => self.appended[(row, column - self.shape().1)],
-            Cells::Single(cells) => cells[(row, column)].into(),
-            Cells::Double(cells) => cells[(row, column)],
+            Cells::Single(cells) => cells.cell(row, column).into(),
+            Cells::Double(cells) => cells.cell(row, column),
         }
     }
 

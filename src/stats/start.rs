@@ -53,7 +53,13 @@ impl<'a> Ruler<'a> {
     /// Lowers each loaded row's entry of `nearest` to its squared distance from the point.
     fn approach(&mut self, nearest: &mut [f64], point: &Whitener<f64>) {
         let scores = &mut self.scores[..self.tile.rows()];
-        f64::kernels().log_density(scores, &self.tile, point, &mut self.scratch);
+        f64::kernels().log_density(
+            scores,
+            &self.tile,
+            point,
+            &mut self.scratch,
+            Default::default(),
+        );
         for (nearest, score) in nearest.iter_mut().zip(scores) {
             // Written so that NaN comes through.
             *nearest = if *nearest < -2.0 * *score { *nearest } else { -2.0 * *score };

@@ -17,8 +17,8 @@ mod tile;
 mod view;
 
 pub use aligned::{Aligned, advise_huge_pages};
-pub use dense::{Diagonal, LEAF, PanelRows, Panels, Part, Pivoting, Sweep, Update};
-pub use lanes::{Flags, Substitution};
+pub use dense::{Diagonal, LEAF, PanelBand, PanelRows, Panels, Part, Pivoting, Sweep, Update};
+pub use lanes::{Flags, LaneFactors, Substitution};
 pub use level::Level;
 pub use lookahead::Lookahead;
 pub use real::Real;

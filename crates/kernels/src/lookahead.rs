@@ -24,6 +24,19 @@ impl Lookahead {
         }
     }
 
+    /// Splits off the first of this many equal parts, so that several kernels can share the fetching.
+    pub fn share(&mut self, parts: usize) -> Self {
+        let start = self.next;
+        self.next += self.end.saturating_sub(start) / parts;
+        Lookahead { next: start, end: self.next }
+    }
+
+    /// The bytes to fetch at each of this many steps.
+    #[inline(always)]
+    pub(crate) fn pace(&self, steps: usize) -> usize {
+        self.end.saturating_sub(self.next).div_ceil(steps.max(1))
+    }
+
     /// Fetches at least this many more bytes.
     #[inline(always)]
     pub(crate) fn advance(&mut self, bytes: usize) {

@@ -2,9 +2,9 @@
 
 use crate::simd::{self, Native, Vector};
 use crate::{
-    Aligned, Diagonal, Flags, Gather, LaneSums, Level, Lookahead, MatMut, MatRef, PanelRows,
-    Panels, Part, Pivoting, Posterior, Real, Stack, Substitution, Sweep, Tile, Update, Whitener,
-    dense, lanes, tile,
+    Aligned, Diagonal, Flags, Gather, LaneFactors, LaneSums, Level, Lookahead, MatMut, MatRef,
+    PanelBand, PanelRows, Panels, Part, Pivoting, Posterior, Real, Stack, Substitution, Sweep,
+    Tile, Update, Whitener, dense, lanes, tile,
 };
 
 macro_rules! kernels {
@@ -62,11 +62,11 @@ kernels! {
     fn scale(x: &mut [T], factor: T) = dense::vector::scale;
     /// The largest magnitude, or NaN if an entry is not finite.
     fn largest(x: &[T]) -> T = dense::vector::largest;
-    /// Whether two matrices of contiguous columns are finite and equal to rounding, beside the
-    /// products of the scales.
-    fn agree(a: MatRef<T>, b: MatRef<T>, row_scales: &[T], col_scales: &[T]) -> bool = dense::vector::agree;
-    /// Replaces the panels' contents.
-    fn pack(panels: &mut Panels<T>, from: MatRef<T>) = dense::panels::pack;
+    /// Whether two matrices of at most [`LEAF`](crate::LEAF) rows and columns are finite and equal to
+    /// rounding, beside the products of the scales.
+    fn agree(a: MatRef<T>, b: MatRef<T>, row_scales: &[T], col_scales: &[T]) -> bool = dense::agree::agree;
+    /// Fills a band of panels from its rows of the matrix.
+    fn pack_band(band: PanelBand<T>, from: MatRef<T>) = dense::panels::pack_band;
     /// Updates `c`, whose columns are contiguous, by `a bᵀ`.
     fn multiply(c: MatMut<T>, a: PanelRows<T>, b: PanelRows<T>, update: Update, part: Part, lookahead: &mut Lookahead) = dense::multiply::multiply;
     /// `b ← b l⁻ᵀ` for a lower triangular `l` of at most [`LEAF`](crate::LEAF) rows.
@@ -95,10 +95,12 @@ kernels! {
     /// Adds the lower triangle of `zᵀ diag(weights) z` in doubled precision, for rows of whole vectors.
     fn doubled_gram(sum: [MatMut<T>; 2], z: [MatRef<T>; 2], weights: &[T]) = dense::doubled::doubled_gram;
 
-    /// Decomposes tall matrices `a`, which it spoils. Each row of `z` gets a left vector, followed by
-    /// the right one if there is room. `scratch` is square. Flags the matrices that did not settle,
-    /// or are too graded.
-    fn lanes_svd(a: &mut [T], z: &mut [T], values: &mut [T], scratch: &mut [T]) -> Flags = lanes::svd;
+    /// Decomposes tall matrices `a`, which it spoils. `scratch` is square. Flags the matrices that did
+    /// not settle, or are too graded.
+    fn lanes_svd(a: &mut [T], factors: LaneFactors<T>, scratch: &mut [T]) -> Flags = lanes::svd;
+    /// Makes positive, and exactly the largest, the first entry of each of `n` leading vectors that is
+    /// at least `tie` times its largest. The following vectors change sign with them.
+    fn lanes_fix_signs(leading: &mut [T], following: &mut [T], n: usize, tie: T) = lanes::fix_signs;
     /// Replaces symmetric matrices, one in each lane and stored by rows, with their lower Cholesky
     /// factors. Flags those that are not symmetric, finite and positive definite.
     fn lanes_cholesky(a: &mut [T], n: usize, lookahead: Lookahead) -> Flags = lanes::cholesky;
@@ -117,7 +119,7 @@ kernels! {
     fn lanes_exceeding(entries: &[T], bound: T) -> Flags = lanes::exceeding;
 
     /// Writes each row's log-density. `scratch` holds one [`Tile::STRIP`] of each column.
-    fn log_density(scores: &mut [T], tile: &Tile<T>, whitener: &Whitener<T>, scratch: &mut [T]) = tile::density::log_density;
+    fn log_density(scores: &mut [T], tile: &Tile<T>, whitener: &Whitener<T>, scratch: &mut [T], lookahead: Lookahead) = tile::density::log_density;
     /// Writes `tile - centre`, followed by its squares if `features` is twice as wide.
     fn centre(features: &mut Tile<T>, tile: &Tile<T>, centre: &[T]) = tile::linear::centre;
     /// `scores ← features slopesᵀ + intercepts`, with the slopes of one score after another's.

@@ -260,6 +260,13 @@ impl<'a, T: Copy> MatRef<'a, T> {
         self.t().col(row)
     }
 
+    /// Whether both view the same entries in the same places.
+    pub fn is(self, other: Self) -> bool {
+        let [first, second] =
+            [self.0, other.0].map(|it| (it.origin, it.rows, it.cols, it.row_stride, it.col_stride));
+        first == second
+    }
+
     /// All entries, if they lie row after row without gaps.
     #[inline(always)]
     pub fn as_row_major(self) -> Option<&'a [T]> {

@@ -5,15 +5,12 @@
 
 use std::marker::PhantomData;
 
-use gramian::stats::{Cells, Rows};
 use gramian::{MatMut, MatRef, Stack};
 use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyArrayDyn, PyReadwriteArray2, PyUntypedArray};
 use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-
-use crate::errors;
 
 /// An aligned array of any layout, borrowed from an argument.
 #[derive(Clone, Copy)]
@@ -174,16 +171,6 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Reals<'a> {
         } else {
             Err(PyTypeError::new_err("expected an array of native float32 or float64"))
         }
-    }
-}
-
-impl<'a> Reals<'a> {
-    pub fn rows(&self, py: Python, weight: Option<Floats<'a>>) -> PyResult<Rows<'a>> {
-        let cells = match self {
-            Reals::Single(array) => Cells::Single(array.matrix()?),
-            Reals::Double(array) => Cells::Double(array.matrix()?),
-        };
-        Rows::new(cells, optional(weight)?).map_err(|error| errors::convert(py, error))
     }
 }
 

@@ -4,7 +4,8 @@ use gramian::stats::binomial::Binomials;
 use gramian::stats::{Assignment, Rows};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Floats, Reals, Returned, optional, shaped, vector};
+use crate::arrays::{Array, Floats, Returned, optional, shaped, vector};
+use crate::data::Data;
 use crate::predictions::predict;
 use crate::{errors, gateway};
 
@@ -25,7 +26,7 @@ fn read<'a>(
 #[pyo3(signature = (rows, trials, weight, binomials, *, hard=false, labels=None))]
 fn binomial_pass<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     trials: Floats,
     weight: Option<Floats>,
     binomials: Parameters,
@@ -51,7 +52,7 @@ fn binomial_pass<'py>(
 #[pyfunction]
 fn binomial_predict<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     trials: Floats,
     binomials: Parameters,
     output: &str,
@@ -66,7 +67,7 @@ fn binomial_predict<'py>(
 #[pyfunction]
 fn binomial_score(
     py: Python,
-    rows: Reals,
+    rows: Data,
     trials: Floats,
     weight: Option<Floats>,
     binomials: Parameters,

@@ -5,7 +5,8 @@ use gramian::stats::gaussian::{self, Estimate, Floor, Gaussians, Precision};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
-use crate::arrays::{Array, Floats, Fresh, Reals, Returned, indices, optional, shaped, vector};
+use crate::arrays::{Array, Floats, Fresh, Returned, indices, optional, shaped, vector};
+use crate::data::Data;
 use crate::moments::{NewStatistics, Statistics, parse_form, read_statistics, write_statistics};
 use crate::{errors, gateway};
 
@@ -23,7 +24,7 @@ pub fn read_gaussians<'a>(
 #[pyo3(signature = (rows, weight, gaussians, form, *, hard=false, labels=None, missing=false, double=false))]
 fn gaussian_pass<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     gaussians: Parameters,
     form: &str,

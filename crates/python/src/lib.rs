@@ -5,6 +5,7 @@
 
 mod arrays;
 mod binomial;
+mod data;
 mod errors;
 mod gateway;
 mod gaussian;

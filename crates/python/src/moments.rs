@@ -4,7 +4,8 @@ use gramian::stats::moments::{self, Form, Moments};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Floats, Fresh, Reals, Returned, indices, optional, shaped, vector};
+use crate::arrays::{Array, Floats, Fresh, Returned, indices, optional, shaped, vector};
+use crate::data::Data;
 use crate::{errors, gateway};
 
 pub type Statistics<'a> = (Floats<'a>, Floats<'a>, Floats<'a>, Floats<'a>);
@@ -58,7 +59,7 @@ fn factorize<'py>(py: Python<'py>, keys: Array<u8>) -> PyResult<(Returned<'py>, 
 #[pyfunction]
 fn group_moments<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     codes: Option<Array<i32>>,
     groups: usize,
@@ -94,7 +95,7 @@ fn pool_statistics<'py>(
 #[pyfunction]
 fn fourth_moments<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     codes: Option<Array<i32>>,
     means: Floats,
@@ -116,7 +117,7 @@ fn write_observed(py: Python<'_>, moments: Moments) -> PyResult<NewObserved<'_>>
 #[pyo3(signature = (rows, weight, /))]
 fn observed_moments<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
 ) -> PyResult<NewObserved<'py>> {
     let rows = rows.rows(py, weight)?;

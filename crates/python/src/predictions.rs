@@ -5,7 +5,8 @@ use gramian::stats::{Affine, Output, Predictions, Rows};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, Fresh, Reals, Returned};
+use crate::arrays::{Floats, Fresh, Returned};
+use crate::data::Data;
 use crate::gateway;
 use crate::gaussian::{Parameters, read_gaussians};
 
@@ -44,7 +45,7 @@ pub fn predict<'py>(
 #[pyo3(signature = (rows, gaussians, output, *, missing=false, normalised=true))]
 fn gaussian_predict<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     gaussians: Parameters,
     output: &str,
     missing: bool,
@@ -62,7 +63,7 @@ fn gaussian_predict<'py>(
 #[pyo3(signature = (rows, weight, gaussians, *, missing=false))]
 fn gaussian_score(
     py: Python,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     gaussians: Parameters,
     missing: bool,
@@ -76,7 +77,7 @@ fn gaussian_score(
 #[pyo3(signature = (rows, gaussians, /))]
 fn gaussian_impute<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     gaussians: Parameters,
 ) -> PyResult<(Returned<'py>, Returned<'py>)> {
     let (rows, gaussians) = (rows.rows(py, None)?, read_gaussians(py, gaussians)?);
@@ -91,7 +92,7 @@ fn gaussian_impute<'py>(
 #[pyfunction]
 fn affine_predict<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     centre: Floats,
     slopes: Floats,
     intercepts: Floats,

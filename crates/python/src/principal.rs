@@ -7,7 +7,8 @@ use gramian::stats::principal;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, Fresh, Reals, Returned, shaped, vector};
+use crate::arrays::{Floats, Fresh, Returned, shaped, vector};
+use crate::data::Data;
 use crate::{errors, gateway};
 
 pub type Parts<'a> = (Floats<'a>, Floats<'a>, Floats<'a>);
@@ -45,7 +46,7 @@ fn write_doubled(py: Python<'_>, moments: DoubledMoments) -> PyResult<NewParts<'
 #[pyo3(signature = (rows, targets, weight, /))]
 fn doubled_moments<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     targets: Option<Floats>,
     weight: Option<Floats>,
 ) -> PyResult<NewParts<'py>> {
@@ -97,7 +98,7 @@ fn principal_axes<'py>(
 #[pyo3(signature = (rows, weight, centre, axes, /))]
 fn scatter_product<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     centre: Floats,
     axes: Floats,
@@ -110,7 +111,7 @@ fn scatter_product<'py>(
 #[pyo3(signature = (rows, centre, axes, /))]
 fn project<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     centre: Floats,
     axes: Floats,
 ) -> PyResult<Returned<'py>> {

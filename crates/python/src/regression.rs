@@ -2,11 +2,12 @@
 
 use gramian::MatMut;
 use gramian::stats::regression::{self, Descent, Fit, Linear, Options, Targets, groups};
-use gramian::stats::{Cells, Rows};
+use gramian::stats::{Cells, Rows, Table};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Floats, Fresh, Reals, Returned, indices, optional, shaped, vector};
+use crate::arrays::{Array, Floats, Fresh, Returned, indices, optional, shaped, vector};
+use crate::data::Data;
 use crate::principal::{Parts, read_doubled};
 use crate::{errors, gateway};
 
@@ -49,7 +50,7 @@ fn polyfit<'py>(
     let x = x.column().ok_or_else(|| PyValueError::new_err("x must have one dimension"))?;
     let (y, weight) = (y.matrix()?, optional(weight)?);
     let (coefficients, rank) = gateway::run(py, || {
-        regression::polyfit(Rows::new(Cells::Double(x), weight)?.append(y)?, degree)
+        regression::polyfit(Rows::new(Cells::Double(Table::Matrix(x)), weight)?.append(y)?, degree)
     })?;
     Ok((shaped(py, coefficients, &[y.cols(), degree + 1])?, rank))
 }
@@ -58,7 +59,7 @@ fn polyfit<'py>(
 #[pyo3(signature = (rows, weight, codes, groups, /))]
 fn group_sums<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     codes: Array<i32>,
     groups: usize,
@@ -77,7 +78,7 @@ fn group_sums<'py>(
 #[pyo3(signature = (rows, effects, /))]
 fn subtract_effects<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     effects: Vec<(Bound<PyAny>, Bound<PyAny>)>,
 ) -> PyResult<Returned<'py>> {
     let rows = rows.rows(py, None)?;
@@ -132,7 +133,7 @@ fn read_linear<'a>(
 #[pyo3(signature = (rows, targets, weight, loss, centre, coefficients, hessian, /))]
 fn loss_pass<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     targets: &Bound<PyAny>,
     weight: Option<Floats>,
     loss: &str,
@@ -151,7 +152,7 @@ fn loss_pass<'py>(
 #[pyo3(signature = (rows, targets, weight, loss, centre, coefficients, anchor, drift, steps, decay, batch, seed, /))]
 fn descend<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     targets: &Bound<PyAny>,
     weight: Option<Floats>,
     loss: &str,

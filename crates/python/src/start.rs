@@ -3,14 +3,15 @@
 use gramian::stats::start::{self, Draw};
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, Reals, Returned, indices, optional, vector};
+use crate::arrays::{Floats, Returned, indices, optional, vector};
+use crate::data::Data;
 use crate::gateway;
 
 #[pyfunction]
 #[pyo3(signature = (rows, weight, count, seed, first_row, centres=None, scales=None))]
 fn draw_rows<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     count: usize,
     seed: u64,
@@ -33,7 +34,7 @@ fn draw_rows<'py>(
 #[pyfunction]
 fn kmeans_plus_plus<'py>(
     py: Python<'py>,
-    rows: Reals,
+    rows: Data,
     weight: Option<Floats>,
     count: usize,
     seed: u64,
@@ -43,7 +44,7 @@ fn kmeans_plus_plus<'py>(
 }
 
 #[pyfunction]
-fn smallest_gaps<'py>(py: Python<'py>, rows: Reals) -> PyResult<Returned<'py>> {
+fn smallest_gaps<'py>(py: Python<'py>, rows: Data) -> PyResult<Returned<'py>> {
     let rows = rows.rows(py, None)?;
     vector(py, gateway::attempt(py, || start::smallest_gaps(rows))?)
 }

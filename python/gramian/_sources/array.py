@@ -49,13 +49,13 @@ class ArraySource(Source):
         self._trials = None if trials is None else as_trials(trials, matrix.shape)
         self._groups = () if groups is None else as_groups(groups, self._n_rows)
 
-        self._read = matrix.read
         converted_rows = CONVERTED_CHUNK_BYTES // (self.n_columns * self.dtype.itemsize)
         chunk_rows = min(max(converted_rows, 1), CHUNK_ROWS)
         if self._n_rows > chunk_rows and not is_part and matrix.reads_in_place():
             chunk_rows = CHUNK_ROWS
         self._starts = range(0, self._n_rows, chunk_rows)
         # A lone chunk is converted once, not once a pass.
+        self._read = matrix.read if len(self._starts) == 1 and not is_part else matrix.read_apart
         self._only_chunk = self._chunk(0) if len(self._starts) == 1 else None
 
     def reduce(

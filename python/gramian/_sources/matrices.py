@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from gramian._checks import name_columns
+from gramian._sources.apart import rows_of
 from gramian._sources.base import name_cell
 from gramian._types import Array
 
 REAL_KINDS = "biuf"
 _PLAIN_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
+# From this many rows, copying a column of a frame takes longer than asking for it.
+_LONG = 2**13
 _ENCODE = "Encode it as numbers, or drop it."
 
 
@@ -57,6 +60,10 @@ class Matrix(ABC):
     @abstractmethod
     def read(self, span: slice) -> Array:
         """Return these rows in a layout that the core accepts, with NaN for missing cells."""
+
+    def read_apart(self, span: slice) -> Array:
+        """Do the same for rows that are used once, so that joining their columns would not pay."""
+        return self.read(span)
 
     def reads_in_place(self) -> bool:
         """Whether ``read`` returns views, so that a large slice costs no memory."""
@@ -137,14 +144,20 @@ class _Pandas(Matrix):
         super().__init__(X, single=all(map(_is_single, dtypes)), names=X.columns.tolist())
         self._require_real(dtypes, (dtype.kind not in "cmM" for dtype in dtypes))
         self._numeric = all(dtype.kind in REAL_KINDS for dtype in dtypes)
-        self._nullable = not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        is_plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        self._nulls = {} if is_plain else {"na_value": np.nan}
 
     def read(self, span: slice) -> Array:
         part = self._data if span.stop - span.start == self.shape[0] else self._data.iloc[span]
         if not self._numeric:
             return self._as_rows(part.to_numpy(object), span.start)
-        options = {"na_value": np.nan} if self._nullable else {}
-        return self._as_rows(part.to_numpy(self.dtype, **options))
+        return self._as_rows(part.to_numpy(self.dtype, **self._nulls))
+
+    def read_apart(self, span: slice) -> Array:
+        if not self._numeric or span.stop - span.start < _LONG or self.reads_in_place():
+            return self.read(span)
+        columns = self._data.iloc[span].items()
+        return rows_of(column.to_numpy(self.dtype, **self._nulls) for _, column in columns)
 
 
 class _Polars(Matrix):
@@ -158,8 +171,15 @@ class _Polars(Matrix):
         self._cast = None if all(dtype == floats for dtype in dtypes) else floats
 
     def read(self, span: slice) -> Array:
-        part = self._data[span]
-        return self._as_rows((part if self._cast is None else part.cast(self._cast)).to_numpy())
+        return self._as_rows(self._floats(span).to_numpy())
+
+    def read_apart(self, span: slice) -> Array:
+        if span.stop - span.start < _LONG:
+            return self.read(span)
+        return rows_of(column.to_numpy() for column in self._floats(span))
+
+    def _floats(self, span: slice) -> Any:
+        return self._data[span] if self._cast is None else self._data[span].cast(self._cast)
 
 
 class _Arrow(Matrix):
@@ -176,13 +196,18 @@ class _Arrow(Matrix):
         self._require_real(dtypes, (any(test(dtype) for test in tests) for dtype in dtypes))
 
     def read(self, span: slice) -> Array:
-        part = self._data[span]
-        block = np.empty(part.shape, self.dtype, order="F")
+        return np.asarray(self.read_apart(span))
+
+    def read_apart(self, span: slice) -> Array:
         floats = sys.modules["pyarrow"].from_numpy_dtype(self.dtype)
-        for j, column in enumerate(part.columns):
-            values = column if column.type == floats else column.cast(floats, safe=False)
-            block[:, j] = values.to_numpy(zero_copy_only=False)
-        return block
+        columns = (
+            column if column.type == floats else column.cast(floats, safe=False)
+            for column in self._data[span].columns
+        )
+        return rows_of(column.to_numpy(zero_copy_only=False) for column in columns)
+
+    def reads_in_place(self) -> bool:
+        return False
 
 
 def as_matrix(X: Any) -> Matrix:

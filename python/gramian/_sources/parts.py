@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian._sources.apart import Apart
 from gramian._sources.array import ArraySource
 from gramian._sources.base import Chunk
 from gramian._sources.matrices import REAL_KINDS, as_matrix
@@ -122,6 +123,8 @@ NO_ROWS = "X is empty: it has 0 sample(s), while a minimum of 1 is required."
 
 def _sum_of_bits(values: Any) -> int:
     """Add up numbers as 32-bit words, which is exact in any order, unlike a sum of floats."""
+    if isinstance(values, Apart):
+        return sum(map(_sum_of_bits, values.arrays))
     if not isinstance(values, np.ndarray) or values.dtype.kind not in REAL_KINDS:
         return 0
     if values.itemsize not in (4, 8):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian._sources.apart import Apart
 from gramian._sources.base import Chunk, Result, Source, run_on_chunk
 from gramian._sources.parts import NO_ROWS, Census, Layout, Part
 from gramian._sources.predictions import Predictions
@@ -145,5 +146,5 @@ class StreamSource(Source):
 
 def _copy(chunk: Chunk) -> Chunk:
     return Chunk._make(
-        np.copy(field) if isinstance(field, np.ndarray) else field for field in chunk
+        np.copy(field) if isinstance(field, np.ndarray | Apart) else field for field in chunk
     )

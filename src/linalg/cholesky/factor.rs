@@ -17,14 +17,17 @@ use crate::{Error, MatMut, MatRef, Real, Result, exec};
 pub fn factor_into<T: Real>(mut l: MatMut<T>, a: MatRef<T>) -> Result<()> {
     let n = require_square(a.shape())?;
     exec::run((n as f64).powi(3) / 3.0 + blas::ENTRY_COST * (n * n) as f64, || {
-        check::mirrored(a, a, &check::diagonal_scales(a), (0, 0))?;
-        // Either triangle will do, so take the one that needs no transposing.
-        let a = if a.has_contiguous_cols() { a } else { a.t() };
+        let scales = check::diagonal_scales(a);
         // What the bands copy above the diagonal lies in the leaves, which clear it.
-        exec::for_each(l.lend().t().row_bands(LEAF), |(first, band)| {
+        exec::try_for_each(l.lend().t().row_bands(LEAF), |(first, band)| {
             let cols = first..first + band.rows();
-            T::kernels().copy(band.t().row_range(first..n), a.block(first..n, cols));
-        });
+            band.t().row_bands(LEAF).skip(first / LEAF).try_for_each(|(top, block)| {
+                let pair = [a, a.t()].map(|side| side.block(top..top + block.rows(), cols.clone()));
+                // Either triangle will do, so take the one that needs no transposing.
+                check::mirrored_leaf(pair, &scales, (top, first))
+                    .map(|()| T::kernels().copy(block, pair[usize::from(!a.has_contiguous_cols())]))
+            })
+        })?;
         factor_in_place(l)
     })
 }

@@ -9,8 +9,16 @@ use crate::linalg::matrix::{column, normaliser, require_square, scale_rows, swap
 use crate::linalg::{Determinant, check};
 use crate::{MatMut, MatRef, Real, Result, exec, memory};
 
-/// Rows copied and measured together, while they are in the cache.
+/// The rows that one task copies and measures.
 const BAND: usize = 64;
+/// The rows copied at a time, to be measured while they are in the cache.
+const CACHED_ROWS: usize = 8;
+
+/// The distance between rows. A multiple of a large power of two would put a column's entries in a
+/// few cache sets.
+fn stride(n: usize) -> usize {
+    if n >= 128 { n.next_multiple_of(16) | 16 } else { n }
+}
 
 /// How the rows are scaled before pivoting. Scaling columns would change nothing.
 #[derive(Clone, Copy)]
@@ -42,15 +50,21 @@ impl<T: Real> Factors<T> {
     pub fn new(a: MatRef<T>, scaling: Scaling<T>) -> Result<Self> {
         let (n, kernels) = (require_square(a.shape())?, T::kernels());
         let is_scaled = !matches!(scaling, Scaling::None);
-        let (mut packed, mut row_scales) = (memory::zeros(&[n, n])?, vec![T::one(); n]);
+        let (mut packed, mut row_scales) = (memory::zeros(&[n, stride(n)])?, vec![T::one(); n]);
         // For each band, the columns' 1-norms with and without scaling.
         let mut sums = vec![T::zero(); n.div_ceil(BAND).max(1) * 2 * n];
-        let bands = MatMut::row_major(&mut packed, n, n).row_bands(BAND);
+        let bands = MatMut::row_major(&mut packed, n, stride(n)).col_range(0..n).row_bands(BAND);
         let bands = bands.zip(row_scales.chunks_mut(BAND)).zip(sums.chunks_mut(2 * n.max(1)));
         exec::run(blas::ENTRY_COST * (n * n) as f64, || {
             exec::for_each(bands, |(((first, mut band), scales), sums)| {
-                kernels.copy(band.lend(), a.row_range(first..first + scales.len()));
                 for (index, scale) in scales.iter_mut().enumerate() {
+                    if index % CACHED_ROWS == 0 {
+                        let end = band.rows().min(index + CACHED_ROWS);
+                        kernels.copy(
+                            band.lend().row_range(index..end),
+                            a.row_range(first + index..first + end),
+                        );
+                    }
                     let row = band.row_mut(index);
                     *scale = match scaling {
                         Scaling::Given(scales) => scales[first + index],
@@ -71,7 +85,10 @@ impl<T: Real> Factors<T> {
         if !kernels.largest(&col_sizes).is_finite() {
             check::finite("a", a)?;
         }
-        let swaps = factor_in_place(MatMut::row_major(&mut packed, n, n), Pivoting::Partial);
+        let swaps = factor_in_place(
+            MatMut::row_major(&mut packed, n, stride(n)).col_range(0..n),
+            Pivoting::Partial,
+        );
         Ok(Factors { packed, swaps, row_scales, is_scaled, col_sizes, norm })
     }
 
@@ -80,11 +97,12 @@ impl<T: Real> Factors<T> {
     }
 
     pub fn packed(&self) -> MatRef<'_, T> {
-        MatRef::row_major(&self.packed, self.order(), self.order())
+        let n = self.order();
+        MatRef::row_major(&self.packed, n, stride(n)).col_range(0..n)
     }
 
     fn pivots(&self) -> impl Iterator<Item = T> {
-        self.packed.iter().step_by(self.order() + 1).copied()
+        self.packed.iter().step_by(stride(self.order()) + 1).copied()
     }
 
     pub fn zero_pivot(&self) -> Option<usize> {

@@ -42,10 +42,12 @@ const RUN_COST: f64 = 2e6;
 /// What handling one matrix costs besides its arithmetic.
 const MATRIX_COST: f64 = 1e3;
 
-/// Gives runs of the `count` matrices, with their equal shares of `results`, to the threads.
+/// Gives runs of at least `least` of the `count` matrices, with their equal shares of `results`, to
+/// the threads.
 fn runs<R: Send>(
     count: usize,
     cost: f64,
+    least: usize,
     results: &mut [R],
     work: impl Fn(Range<usize>, &mut [R]) -> Outcome + Sync,
 ) -> Outcome {
@@ -54,8 +56,8 @@ fn runs<R: Send>(
     if count <= 1 {
         return work(0..count, results);
     }
-    let run = (RUN_COST / cost) as usize;
-    let run = if run < 16 { run.max(1) } else { run.next_multiple_of(16) };
+    let run = least.max((RUN_COST / cost) as usize);
+    let run = if run < 16 { run } else { run.next_multiple_of(16) };
     let mut doubts = vec![None; count.div_ceil(run)];
     let shares =
         results.chunks_mut((run * size).max(1)).chain(std::iter::repeat_with(Default::default));
@@ -75,7 +77,7 @@ pub fn each<R: Send>(
     results: &mut [R],
     work: impl Fn(usize, &mut [R]) -> Result<Option<Doubt>> + Sync,
 ) -> Outcome {
-    runs(count, cost + 10.0 * MATRIX_COST, results, |range, results| {
+    runs(count, cost + 10.0 * MATRIX_COST, 1, results, |range, results| {
         alone(range.clone(), range, results, &work)
     })
 }
@@ -127,7 +129,8 @@ pub(super) fn across_lanes<T: Real, R: Send>(
     careful: impl Fn(usize, &mut [R]) -> Result<Option<Doubt>> + Sync,
 ) -> Outcome {
     let lanes = T::kernels().lanes();
-    runs(count, cost, results, |range, results| {
+    // A run fills the lanes, and in a long stack does so often enough to repay its scratch.
+    runs(count, cost, (count / 64).clamp(16, 128), results, |range, results| {
         let (size, mut scratch) =
             (results.len() / range.len().max(1), Aligned::zeros(vectors * lanes));
         let mut first_doubt = None;

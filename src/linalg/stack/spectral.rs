@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use gramian_kernels::LaneFactors;
+
 use super::batch::{across_lanes, each};
 use crate::blas::convert;
 use crate::linalg::least_squares::{self, Cutoff};
 use crate::linalg::matrix::{require_square, view};
-use crate::linalg::svd::{Svd, Vectors, complete_rows, fix_sign};
+use crate::linalg::svd::{Svd, Vectors, complete_rows, fix_sign, tie_ratio};
 use crate::linalg::{SymmetricEigen, check};
-use crate::{MatMut, Real, Result, Stack, blas};
+use crate::{MatMut, MatRef, Real, Result, Stack, blas};
 
 /// Each matrix's share of several results.
 fn shares<T, const N: usize>(count: usize, results: [&mut [T]; N]) -> Result<Vec<[&mut [T]; N]>> {
@@ -42,37 +44,38 @@ pub fn svd<T: Real>(a: Stack<T>, vectors: Vectors, results: [&mut [T]; 3]) -> Re
         return each(a.count(), spectral_cost(a.shape()), &mut shares, careful).map(drop);
     }
     let (kernels, tall) = (f64::kernels(), if rows >= cols { a } else { a.t() });
-    let (lanes, height) = (kernels.lanes(), if vectors == Vectors::None { m } else { m + n });
+    let (lanes, with_vectors) = (kernels.lanes(), vectors != Vectors::None);
+    let size = n * (1 + m + n);
     let in_lanes = |group: Range<usize>, buffer: &mut [f64], shares: &mut [[&mut [T]; 3]]| {
-        let (z, rest) = buffer.split_at_mut(n * height * lanes);
-        let (values, rest) = rest.split_at_mut(n * lanes);
-        let (by_lane, rest) = rest.split_at_mut(n * height * lanes);
-        let (matrices, rest) = rest.split_at_mut(m * n * lanes);
-        let (square, completed) = rest.split_at_mut(n * n * lanes);
-        let mut by_lane = MatMut::row_major(by_lane, lanes, n * height);
+        let (factors, rest) = buffer.split_at_mut(size * lanes);
+        let (spoiled, completed) = rest.split_at_mut(size * lanes);
+        let (values, both) = factors.split_at_mut(n * lanes);
+        let (long, short) = both.split_at_mut(m * n * lanes);
+        let (matrices, square) = spoiled[n * lanes..].split_at_mut(m * n * lanes);
         load_widened(matrices, tall.range(group));
-        let mut flags = kernels.lanes_svd(matrices, z, values, square);
-        kernels.copy(by_lane.lend(), crate::MatRef::col_major(z, lanes, n * height));
-        for (lane, [u, singular, v]) in shares.iter_mut().enumerate() {
-            singular
-                .iter_mut()
-                .zip(values[lane..].iter().step_by(lanes))
-                .for_each(|(to, &from)| *to = T::of(from));
+        let into = LaneFactors { left: long, values, right: short, with_vectors };
+        let mut flags = kernels.lanes_svd(matrices, into, square);
+        if with_vectors {
+            let (right, left) = if rows >= cols { (short, long) } else { (long, short) };
+            kernels.lanes_fix_signs(right, left, n, tie_ratio::<T>().widen());
+        }
+        let kept = if with_vectors { size } else { n };
+        kernels
+            .copy(MatMut::row_major(spoiled, lanes, kept), MatRef::col_major(factors, lanes, kept));
+        for (lane, ([u, singular, v], found)) in
+            shares.iter_mut().zip(spoiled.chunks_exact(kept)).enumerate()
+        {
+            round(singular, found);
             flags |= u32::from(!singular[0].is_finite()) << lane;
-            if vectors != Vectors::None && flags >> lane & 1 == 0 {
-                let (long, short) =
-                    if rows >= cols { (&mut **u, &mut **v) } else { (&mut **v, &mut **u) };
-                unpack(by_lane.view().row(lane), (m, n), [long, short], completed);
-                for (right, left) in v.chunks_exact_mut(cols).zip(u.chunks_exact_mut(rows)) {
-                    if fix_sign(right) {
-                        left.iter_mut().for_each(|entry| *entry = -*entry);
-                    }
-                }
+            if with_vectors && flags >> lane & 1 == 0 {
+                let (long, short) = if rows >= cols { (u, v) } else { (v, u) };
+                round(short, &found[n + m * n..]);
+                round_and_complete(long, &found[n..][..m * n], m, completed);
             }
         }
         flags
     };
-    let scratch = n * (2 * height + 1 + m + n) + (m * m).div_ceil(lanes);
+    let scratch = 2 * size + (m * m).div_ceil(lanes);
     across_lanes(a.count(), spectral_cost(a.shape()), scratch, &mut shares, in_lanes, careful)
         .map(drop)
 }
@@ -100,34 +103,20 @@ pub fn svd_suits_lanes(count: usize, (rows, cols): (usize, usize)) -> bool {
         && rows.max(cols) <= if count < 4 { 24 } else { 64 }
 }
 
-/// Parts the vectors of `m` entries from those of `n` that follow each, and completes the first
-/// kind if there is room for more.
-fn unpack<T: Real>(
-    z: &[f64],
-    (m, n): (usize, usize),
-    [long, short]: [&mut [T]; 2],
-    scratch: &mut [f64],
-) {
-    let round = |to: &mut [T], from: &[f64]| {
-        to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::of(from))
-    };
-    for ((column, long), short) in
-        z.chunks_exact(m + n).zip(long.chunks_exact_mut(m)).zip(short.chunks_exact_mut(n))
-    {
-        round(long, &column[..m]);
-        round(short, &column[m..]);
-    }
-    if long.len() > m * n {
-        z.chunks_exact(m + n)
-            .zip(scratch.chunks_exact_mut(m))
-            .for_each(|(column, to)| to.copy_from_slice(&column[..m]));
-        complete_rows(&mut scratch[..m * m], m, n);
-        long[m * n..].chunks_exact_mut(m).zip(scratch[m * n..].chunks_exact(m)).for_each(
-            |(to, from)| {
-                round(to, from);
-                fix_sign(to);
-            },
-        );
+fn round<T: Real>(to: &mut [T], from: &[f64]) {
+    to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::of(from));
+}
+
+/// Writes vectors of `len` entries, and completes them to a basis if there is room for more.
+fn round_and_complete<T: Real>(to: &mut [T], known: &[f64], len: usize, scratch: &mut [f64]) {
+    round(to, known);
+    if to.len() > known.len() {
+        scratch[..known.len()].copy_from_slice(known);
+        complete_rows(&mut scratch[..len * len], len, known.len() / len);
+        round(&mut to[known.len()..], &scratch[known.len()..]);
+        for vector in to[known.len()..].chunks_exact_mut(len) {
+            fix_sign(vector);
+        }
     }
 }
 

@@ -41,6 +41,11 @@ pub fn complete_rows(vectors: &mut [f64], len: usize, mut known: usize) {
     }
 }
 
+/// The least ratio to the largest entry at which another ties with it.
+pub(crate) fn tie_ratio<T: Real>() -> T {
+    T::one() - T::epsilon() * T::of(if T::DOUBLE { 8.0 } else { 2.0 })
+}
+
 /// Makes the first largest entry positive, and returns whether that took a change of sign. Entries
 /// that differ by rounding tie, and are then made to tie exactly.
 pub fn fix_sign<T: Real>(vector: &mut [T]) -> bool {
@@ -49,7 +54,7 @@ pub fn fix_sign<T: Real>(vector: &mut [T]) -> bool {
             T::zero(),
             |largest, entry| if entry.abs() > largest { entry.abs() } else { largest },
         );
-    let tie = largest * (T::one() - T::epsilon() * T::of(if T::DOUBLE { 8.0 } else { 2.0 }));
+    let tie = largest * tie_ratio();
     let Some(first) = vector.iter().position(|entry| entry.abs() >= tie) else { return false };
     let sign = vector[first].signum();
     vector.iter_mut().for_each(|entry| *entry = *entry * sign + T::zero());

@@ -9,6 +9,7 @@ mod complete;
 mod jacobi;
 mod routes;
 
+pub(crate) use complete::tie_ratio;
 pub use complete::{complete_rows, fix_sign};
 
 use nalgebra::DMatrix;

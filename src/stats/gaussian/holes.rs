@@ -192,7 +192,7 @@ impl Holes {
         for (component, whitener) in whiteners.iter().enumerate() {
             self.fill(tile, component, k);
             let scores = scores.col_mut(component);
-            T::kernels().log_density(scores, tile, whitener, strip);
+            T::kernels().log_density(scores, tile, whitener, strip, Default::default());
             if conditioner.gaussians.is_normalised {
                 for (pattern, adjustments) in
                     self.patterns.iter().zip(self.adjustments.chunks_exact(k))

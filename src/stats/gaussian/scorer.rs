@@ -95,7 +95,7 @@ impl<T: Real> Linear<T> {
         kernels.centre(&mut scratch.features, tile, &self.centre);
         kernels.linear_scores(scores, &scratch.features, &self.slopes, &self.intercepts, lookahead);
         if let Some(whitener) = &self.common {
-            kernels.log_density(common, tile, whitener, &mut scratch.strip);
+            kernels.log_density(common, tile, whitener, &mut scratch.strip, Lookahead::default());
         }
     }
 }
@@ -144,11 +144,16 @@ impl<T: Real> Scorer<T> {
             Scorer::Separate(whiteners) => {
                 let kernels = T::kernels();
                 for (component, whitener) in whiteners.iter().enumerate() {
+                    let share = match whitener.fetches_ahead() {
+                        true => lookahead.share(whiteners.len() - component),
+                        false => Lookahead::default(),
+                    };
                     kernels.log_density(
                         scores.col_mut(component),
                         tile,
                         whitener,
                         &mut scratch.strip,
+                        share,
                     );
                     if tile.cols() > 256 {
                         crate::exec::checkpoint();

@@ -58,9 +58,12 @@ impl Moments {
         for group in 0..self.groups() {
             squares.iter_mut().zip(self.squares(group)).for_each(|(sum, square)| *sum += square);
         }
-        let is_tiny = |value: f64| value != 0.0 && value.abs() < 1e16 * LEAST_DEVIATION;
-        for column in
-            (0..self.columns).filter(|&column| squares[column] / weight < LEAST_DEVIATION.powi(2))
+        // Tiny weights make the products underflow just as tiny cells do.
+        let is_tiny = |value: f64| {
+            value != 0.0 && value.abs() * weight.min(1.0).sqrt() < 1e16 * LEAST_DEVIATION
+        };
+        for column in (0..self.columns)
+            .filter(|&column| squares[column] / weight.max(1.0) < LEAST_DEVIATION.powi(2))
         {
             // Columns of zeros are common, so look at more than the first rows only with cause.
             let suspect =

@@ -2,7 +2,7 @@ use std::f64::consts::TAU;
 
 use gramian::stats::gaussian::{self, Floor, Gaussians, Precision};
 use gramian::stats::moments::Form;
-use gramian::stats::{Assignment, Cells, Output, Predictions, Rows};
+use gramian::stats::{Assignment, Cells, Output, Predictions, Rows, Table};
 use nalgebra::{DMatrix, DVector};
 
 use super::moments::defined;
@@ -72,7 +72,7 @@ fn the_pass_is_an_em_step() {
             };
             for (rows, tolerance) in [
                 (rows(&cells, None), 1e-12),
-                (Rows::new(Cells::Single((&single).into()), None).unwrap(), 1e-4),
+                (Rows::new(Cells::Single(Table::Matrix((&single).into())), None).unwrap(), 1e-4),
             ] {
                 let (moments, likelihood) =
                     gaussians.pass(rows, form, Assignment::default(), Precision::OfRows).unwrap();

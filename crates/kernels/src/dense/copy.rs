@@ -10,13 +10,21 @@ const BAND: usize = 32;
 pub(crate) fn copy<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
     assert_eq!(to.shape(), from.shape());
     let by_cols = to.has_contiguous_cols() && (to.rows() > 1 || !to.has_contiguous_rows());
-    let (mut to, from) = if by_cols { (to, from) } else { (to.t(), from.t()) };
+    let (to, from) = if by_cols { (to, from) } else { (to.t(), from.t()) };
     let (rows, cols) = to.shape();
     if to.has_contiguous_cols() && from.has_contiguous_cols() {
+        let whole = rows - rows % V::LANES;
         for col in 0..cols {
-            let (to, from) = (to.col_mut(col), from.col(col));
-            for row in (0..rows).step_by(V::LANES) {
-                V::read(&from[row..]).write(&mut to[row..]);
+            let (to, from) = (to.at(0, col), from.at(0, col));
+            // SAFETY: both columns have `rows` contiguous entries.
+            unsafe {
+                for vector in 0..rows / V::LANES {
+                    V::load(from.add(vector * V::LANES)).store(to.add(vector * V::LANES));
+                }
+                if whole < rows {
+                    V::load_first(from.add(whole), rows - whole)
+                        .store_first(to.add(whole), rows - whole);
+                }
             }
         }
     } else if to.has_contiguous_cols() && from.has_contiguous_rows() && rows >= 4 && cols >= 4 {
@@ -41,23 +49,36 @@ pub(crate) fn copy<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
 #[inline(always)]
 pub(super) fn transpose<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
     let (rows, cols) = to.shape();
-    assert!(rows >= 4 && cols >= 4 && from.shape() == (rows, cols));
+    if rows >= 8 && cols >= 8 {
+        transpose_blocks::<V, 8>(to, from);
+    } else {
+        transpose_blocks::<V, 4>(to, from);
+    }
+}
+
+#[inline(always)]
+fn transpose_blocks<V: Native, const N: usize>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
+    let (rows, cols) = to.shape();
+    assert!(rows >= N && cols >= N && from.shape() == (rows, cols));
     assert!(to.has_contiguous_cols() && from.has_contiguous_rows());
     let (to_step, from_step) = (to.col_stride(), from.t().col_stride());
     let (to, from) = (to.at(0, 0), from.at(0, 0));
     let mut band = 0;
     while band < rows {
         let end = (band + BAND).min(rows);
-        for col in 0..cols.div_ceil(4) {
+        for col in 0..cols.div_ceil(N) {
             // A ragged edge is covered by a block that overlaps the one before.
-            let col = (4 * col).min(cols - 4) as isize;
-            for row in band / 4..end.div_ceil(4) {
-                let row = (4 * row).min(rows - 4) as isize;
+            let col = (N * col).min(cols - N) as isize;
+            for row in band / N..end.div_ceil(N) {
+                let row = (N * row).min(rows - N) as isize;
                 // SAFETY: the block lies within both matrices.
                 unsafe {
                     let (to, from) =
                         (to.offset(col * to_step + row), from.offset(row * from_step + col));
-                    V::transpose4(to, to_step, from, from_step);
+                    match N {
+                        8 => V::transpose8(to, to_step, from, from_step),
+                        _ => V::transpose4(to, to_step, from, from_step),
+                    }
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Kernels of dense linear algebra.
 
+pub(crate) mod agree;
 pub(crate) mod blocks;
 pub(crate) mod cholesky;
 pub(crate) mod copy;
@@ -15,7 +16,7 @@ pub(crate) mod vector;
 pub use jacobi::Sweep;
 pub use lu::Pivoting;
 pub use multiply::{Part, Update};
-pub use panels::{PanelRows, Panels};
+pub use panels::{PanelBand, PanelRows, Panels};
 pub use triangular::Diagonal;
 
 /// The largest triangle that one kernel call factors or solves. Its square fills a first-level cache.

@@ -24,7 +24,7 @@ pub enum Part {
     /// Those with `row + offset >= col`. Others that share a vector with them change too.
     Lower {
         /// How far below the diagonal the destination starts.
-        offset: usize,
+        offset: isize,
     },
 }
 
@@ -61,7 +61,7 @@ pub(crate) fn multiply<V: Native>(
         let b_tile = b.data.as_ptr().wrapping_add(col / V::LANES * b.stride + col % V::LANES);
         let mut panel = match part {
             Part::All => 0,
-            Part::Lower { offset } => col.saturating_sub(offset) / V::LANES,
+            Part::Lower { offset } => col.saturating_add_signed(-offset) / V::LANES,
         };
         // With nothing else to fetch, the tiles of a column share out the next panel of `b`.
         let mut next_b = b_tile.wrapping_add(b.stride).cast::<u8>();

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::copy::transpose;
 use crate::lookahead::prefetch_far;
 use crate::simd::Native;
-use crate::{Aligned, MatMut, MatRef, Real};
+use crate::{Aligned, Kernels, MatMut, MatRef, Real};
 
 /// A `width × depth` matrix cut into panels of one vector's width, each stored column after column
 /// and padded with zeros. Either operand of a multiply has this form, so `A Aᵀ` packs once.
@@ -28,7 +28,44 @@ pub struct PanelRows<'a, T> {
     pub(super) depth: usize,
 }
 
+/// A band of the rows of [`Panels`], for one thread to fill.
+pub struct PanelBand<'a, T> {
+    data: &'a mut [T],
+    stride: usize,
+    /// Which rows it holds.
+    pub rows: Range<usize>,
+}
+
+impl<T: Real> Kernels<T> {
+    /// Replaces the panels' contents.
+    pub fn pack(&self, panels: &mut Panels<T>, from: MatRef<T>) {
+        let height = from.rows().max(1).next_multiple_of(self.lanes());
+        panels
+            .refill(self.lanes(), from.shape(), height)
+            .for_each(|band| self.pack_band(band, from));
+    }
+}
+
 impl<T: Real> Panels<T> {
+    /// Takes a new shape, and gives out its rows in bands of whole panels, which must all be packed.
+    pub fn refill(
+        &mut self,
+        lanes: usize,
+        (width, depth): (usize, usize),
+        height: usize,
+    ) -> impl Iterator<Item = PanelBand<'_, T>> {
+        assert!(height.is_multiple_of(lanes));
+        self.reset(lanes, width, depth);
+        self.depth = depth;
+        let stride = self.stride();
+        let bands = self.data.chunks_mut(height / lanes * stride).zip((0..width).step_by(height));
+        bands.map(move |(data, start)| PanelBand {
+            data,
+            stride,
+            rows: start..width.min(start + height),
+        })
+    }
+
     /// Empties the panels, leaving room for `capacity` columns.
     pub fn reset(&mut self, lanes: usize, width: usize, capacity: usize) {
         (self.lanes, self.width, self.depth, self.capacity) = (lanes, width, 0, capacity);
@@ -84,12 +121,12 @@ impl<T: Real> Panels<T> {
 }
 
 #[inline(always)]
-pub(crate) fn pack<V: Native>(panels: &mut Panels<V::Elem>, from: MatRef<V::Elem>) {
+pub(crate) fn pack_band<V: Native>(band: PanelBand<V::Elem>, from: MatRef<V::Elem>) {
+    let (origin, stride, from) = (band.data.as_mut_ptr(), band.stride, from.row_range(band.rows));
     let (width, depth) = from.shape();
-    panels.reset(V::LANES, width, depth);
-    let (origin, stride) = (panels.grow(depth), panels.stride());
+    assert!(depth * V::LANES <= stride && width.div_ceil(V::LANES) * stride <= band.data.len());
     let (whole, ragged) = (width / V::LANES, width % V::LANES);
-    // SAFETY: `reset` made room for every panel, and reads stay within the shape of `from`.
+    // SAFETY: the band has room for every panel, and reads stay within the shape of `from`.
     unsafe {
         if from.has_contiguous_cols() {
             // Columns are too short and far apart for the processor to see them coming.

@@ -31,7 +31,15 @@ pub(crate) fn solve_leaf<V: Native>(
     let mut pivots = [V::Elem::one(); LEAF];
     let mut next = packed;
     for first in (0..n).step_by(4) {
-        for known in 0..first + 4 {
+        let unguarded = if first + 4 <= n { first } else { 0 };
+        for known in 0..unguarded {
+            for row in 0..4 {
+                // SAFETY: as below.
+                unsafe { *next.add(4 * known + row) = *l.at(first + row, known) };
+            }
+        }
+        next = next.wrapping_add(4 * unguarded);
+        for known in unguarded..first + 4 {
             for row in first..first + 4 {
                 // SAFETY: entries are read within `l`, and fewer than LEAF² are written.
                 unsafe {

@@ -1,7 +1,6 @@
 //! Operations on single vectors.
 
 use crate::simd::{Native, Vector};
-use crate::{MatRef, Real};
 
 #[inline(always)]
 pub(crate) fn dot<V: Native>(x: &[V::Elem], y: &[V::Elem]) -> V::Elem {
@@ -81,31 +80,4 @@ pub(super) fn greatest_lane<V: Native>(vector: V) -> V::Elem {
         }
     }
     lanes[0]
-}
-
-#[inline(always)]
-pub(crate) fn agree<V: Native>(
-    a: MatRef<V::Elem>,
-    b: MatRef<V::Elem>,
-    row_scales: &[V::Elem],
-    col_scales: &[V::Elem],
-) -> bool {
-    assert!(a.shape() == b.shape() && a.shape() == (row_scales.len(), col_scales.len()));
-    let mut failed = V::zero();
-    for (col, &col_scale) in col_scales.iter().enumerate() {
-        let (a, b, col_scale) = (a.col(col), b.col(col), V::splat(col_scale));
-        for row in (0..a.len()).step_by(V::LANES) {
-            let scale = V::read(&row_scales[row..]) * col_scale;
-            failed = failed + disagreement(V::read(&a[row..]), V::read(&b[row..]), scale);
-        }
-    }
-    failed.sum() == V::Elem::default()
-}
-
-/// Zero where `a` and `b` are finite, and equal to rounding beside `scale` or themselves.
-#[inline(always)]
-pub(crate) fn disagreement<V: Vector>(a: V, b: V, scale: V) -> V {
-    let gap = (a - b).abs();
-    let allowed = scale.max(a.abs()) * V::splat(V::Elem::asymmetry());
-    V::select(allowed.less(gap), V::of(1.0), gap * V::zero())
 }

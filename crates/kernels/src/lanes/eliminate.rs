@@ -4,7 +4,7 @@ use num_traits::Float;
 
 use super::{Flags, Grid, flags, unless_less};
 use crate::Lookahead;
-use crate::dense::vector::disagreement;
+use crate::dense::agree::disagreement;
 use crate::simd::{Native, Vector};
 
 /// Which triangle a substitution uses.

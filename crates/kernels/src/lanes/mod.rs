@@ -5,11 +5,14 @@
 
 mod eigen;
 mod eliminate;
+mod products;
 mod svd;
+mod sweeps;
 
 pub use eliminate::Substitution;
 pub(crate) use eliminate::{cholesky, equilibrate, lu, substitute};
-pub(crate) use svd::svd;
+pub use svd::LaneFactors;
+pub(crate) use svd::{fix_signs, svd};
 
 use crate::simd::{Native, Rotation, Vector};
 
@@ -102,13 +105,39 @@ impl<V: Vector> Grid<V> {
         unsafe { value.store(self.origin.add((row * self.cols + col) * V::LANES)) }
     }
 
-    /// Rotates the first `len` entries of two rows.
+    /// The inner product of two rows.
     ///
     /// # Safety
-    /// The entries exist, and the buffer is writable.
+    /// Both rows exist.
     #[inline(always)]
-    unsafe fn rotate_rows(self, rotation: Rotation<V>, first: usize, second: usize, len: usize) {
-        for col in 0..len {
+    unsafe fn dot_rows(self, first: usize, second: usize) -> V {
+        let mut sum = V::zero();
+        for col in 0..self.cols {
+            // SAFETY: the caller's promise.
+            sum = unsafe { self.get(first, col).mul_add(self.get(second, col), sum) };
+        }
+        sum
+    }
+
+    /// Multiplies a row, leaving no negative zero.
+    ///
+    /// # Safety
+    /// The row exists, and the buffer is writable.
+    #[inline(always)]
+    unsafe fn scale_row(self, row: usize, factor: V) {
+        for col in 0..self.cols {
+            // SAFETY: the caller's promise.
+            unsafe { self.set(row, col, self.get(row, col).mul_add(factor, V::zero())) };
+        }
+    }
+
+    /// Rotates two rows.
+    ///
+    /// # Safety
+    /// Both rows exist, and the buffer is writable.
+    #[inline(always)]
+    unsafe fn rotate_rows(self, rotation: Rotation<V>, first: usize, second: usize) {
+        for col in 0..self.cols {
             // SAFETY: the caller's promise.
             unsafe {
                 let (x, y) = rotation.apply(self.get(first, col), self.get(second, col));

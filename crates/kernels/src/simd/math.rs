@@ -28,9 +28,8 @@ const EXP2_SINGLE: [f64; 6] = [
     0.0001545316294512069,
 ];
 
-/// `2^x`, or zero where `x` is below `cutoff`, whose own power must be normal. NaN stays NaN.
 #[inline(always)]
-pub(crate) fn exp2<V: Vector>(x: V, cutoff: V) -> V {
+pub(super) fn exp2<V: Vector>(x: V, cutoff: V) -> V {
     let clamped = cutoff.max(x);
     let whole = clamped.round();
     let fraction = clamped - whole;

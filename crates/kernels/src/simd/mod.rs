@@ -17,7 +17,7 @@ pub(crate) mod x86;
 
 use std::ops::{Add, Div, Mul, Sub};
 
-pub(crate) use math::{exp2, ln};
+pub(crate) use math::ln;
 pub(crate) use rotation::Rotation;
 pub(crate) use twin::Twin;
 
@@ -90,6 +90,12 @@ pub(crate) trait Vector:
         Self::of(1.0) / self.sqrt()
     }
 
+    /// `2^self`, or zero below `cutoff`, whose own power must be normal. NaN stays NaN.
+    #[inline(always)]
+    fn exp2(self, cutoff: Self) -> Self {
+        math::exp2(self, cutoff)
+    }
+
     /// Loads the start of a slice, with zeros past its end.
     #[inline(always)]
     fn read(from: &[Self::Elem]) -> Self {
@@ -139,6 +145,32 @@ pub(crate) trait Native: Vector {
             for j in 0..4 {
                 // SAFETY: the caller's promise.
                 unsafe { *to.offset(i * to_step + j) = *from.offset(j * step + i) };
+            }
+        }
+    }
+
+    /// Writes eight runs of eight numbers, transposed.
+    ///
+    /// # Safety
+    /// Both blocks are valid, and do not overlap.
+    #[inline(always)]
+    unsafe fn transpose8(
+        to: *mut Self::Elem,
+        to_step: isize,
+        from: *const Self::Elem,
+        step: isize,
+    ) {
+        for i in [0, 4] {
+            for j in [0, 4] {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    Self::transpose4(
+                        to.offset(i * to_step + j),
+                        to_step,
+                        from.offset(j * step + i),
+                        step,
+                    )
+                };
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::Vector;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Twin<V>(V, V);
+pub(crate) struct Twin<V>(pub V, pub V);
 
 macro_rules! lane_by_lane {
     ($($method:ident($($other:ident),*)),*) => {$(
@@ -41,7 +41,8 @@ impl<V: Vector> Vector for Twin<V> {
         recip_sqrt(),
         round(),
         scale(power),
-        exponent()
+        exponent(),
+        exp2(cutoff)
     );
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::Tile;
 use crate::simd::{Native, Vector};
-use crate::{MatRef, Real};
+use crate::{Lookahead, MatRef, Real};
 
 /// The map `x ↦ offset - ‖Uᵀ(x - mean)‖² / 2`, for an upper triangular or diagonal `U`.
 pub struct Whitener<T> {
@@ -28,6 +28,11 @@ impl<T: Real> Whitener<T> {
         Whitener { packed, diagonal: false, ..Self::diagonal(mean, &vec![0.0; d], offset) }
     }
 
+    /// Whether its kernel is slow enough to hide the fetching of the next rows.
+    pub fn fetches_ahead(&self) -> bool {
+        !self.diagonal && self.mean.len() >= 4
+    }
+
     /// Takes the reciprocals of the standard deviations.
     pub fn diagonal(mean: &[f64], factor: &[f64], offset: f64) -> Self {
         assert_eq!(mean.len(), factor.len());
@@ -42,6 +47,7 @@ pub(crate) fn log_density<V: Native>(
     tile: &Tile<V::Elem>,
     whitener: &Whitener<V::Elem>,
     scratch: &mut [V::Elem],
+    lookahead: Lookahead,
 ) {
     let d = tile.cols();
     assert!(scores.len() == tile.rows() && whitener.mean.len() == d);
@@ -50,10 +56,10 @@ pub(crate) fn log_density<V: Native>(
     unsafe {
         match (whitener.diagonal, d % 4) {
             (true, _) => diagonal::<V::Strip>(scores, tile, whitener),
-            (_, 0) => triangular::<V::Strip, 0>(scores, tile, whitener, scratch),
-            (_, 1) => triangular::<V::Strip, 1>(scores, tile, whitener, scratch),
-            (_, 2) => triangular::<V::Strip, 2>(scores, tile, whitener, scratch),
-            (_, _) => triangular::<V::Strip, 3>(scores, tile, whitener, scratch),
+            (_, 0) => triangular::<V::Strip, 0>(scores, tile, whitener, scratch, lookahead),
+            (_, 1) => triangular::<V::Strip, 1>(scores, tile, whitener, scratch, lookahead),
+            (_, 2) => triangular::<V::Strip, 2>(scores, tile, whitener, scratch, lookahead),
+            (_, _) => triangular::<V::Strip, 3>(scores, tile, whitener, scratch, lookahead),
         }
     }
 }
@@ -96,8 +102,10 @@ unsafe fn triangular<V: Vector, const RAGGED: usize>(
     tile: &Tile<V::Elem>,
     whitener: &Whitener<V::Elem>,
     scratch: &mut [V::Elem],
+    mut lookahead: Lookahead,
 ) {
     let (origin, d, offset) = (tile.origin(), tile.cols(), whitener.offset);
+    let pace = lookahead.pace(scores.len() / V::LANES * (d / 4));
     for (strip, scores) in scores.chunks_exact_mut(V::LANES).enumerate() {
         let mut cursor = Cursor {
             x: origin.wrapping_add(strip * V::LANES),
@@ -112,6 +120,7 @@ unsafe fn triangular<V: Vector, const RAGGED: usize>(
         while first < d {
             // SAFETY: as above.
             squares = unsafe { block::<V, 4>(&mut cursor, first, first + 4 == d, squares) };
+            lookahead.advance(pace);
             first += 4;
         }
         squares.mul_add(V::of(-0.5), V::splat(offset)).write(scores);

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::Tile;
-use crate::simd::{Native, Vector, exp2, ln};
+use crate::simd::{Native, Vector, ln};
 use crate::{Lookahead, Real};
 
 /// What replaces the scores in a fit.
@@ -70,7 +70,7 @@ fn share_strips<V: Vector, const ROOT: bool>(
             for component in 0..k {
                 let at = strip.add(component * stride);
                 let exponent = (V::load(at) - largest) * V::of(power * LOG2_E);
-                let term = exp2(exponent, V::of(power * negligible::<V::Elem>()));
+                let term = exponent.exp2(V::of(power * negligible::<V::Elem>()));
                 sum = if ROOT { term.mul_add(term, sum) } else { sum + term };
                 term.store(at);
                 ahead.advance(size_of::<V>());
@@ -129,7 +129,7 @@ fn normalise_strips<V: Vector>(
             let largest = largest::<V>(logs, stride, k);
             let mut sum = V::zero();
             for at in (0..k * stride).step_by(stride) {
-                let term = exp2((V::load(logs.add(at)) - largest) * V::of(LOG2_E), cutoff);
+                let term = ((V::load(logs.add(at)) - largest) * V::of(LOG2_E)).exp2(cutoff);
                 sum = sum + term;
                 term.store(terms.add(at));
             }

@@ -2,6 +2,8 @@
 //!
 //! A score is linear in the successes and the failures, so the Gaussians' linear kernels serve.
 
+mod saddle;
+
 use std::ops::Range;
 
 use gramian_kernels::{LaneSums, Lookahead, Posterior, Tile};
@@ -18,6 +20,8 @@ use crate::{Error, MatRef, Real, Result};
 const LOG_ZERO: f64 = -1e200;
 /// A score below this has [`LOG_ZERO`] in it.
 const IMPOSSIBLE: f64 = -1e150;
+/// Past this many trials the linear form's terms cancel to worse than 1e-9.
+const MANY_TRIALS: f64 = (1 << 18) as f64;
 /// The most trials that `f64` counts exactly.
 const MOST_TRIALS: f64 = (1u64 << 53) as f64;
 
@@ -26,6 +30,7 @@ pub struct Binomials<'a> {
     rows: Rows<'a>,
     trials: MatRef<'a, f64>,
     log_weights: &'a [f64],
+    chances: &'a [f64],
     /// For each component, the logs of its chances of success and then of failure.
     slopes: Vec<f64>,
     has_impossible: bool,
@@ -50,7 +55,7 @@ impl<'a> Binomials<'a> {
         rows: Rows<'a>,
         trials: MatRef<'a, f64>,
         log_weights: &'a [f64],
-        chances: &[f64],
+        chances: &'a [f64],
     ) -> Result<Self> {
         let d = rows.columns();
         require!(
@@ -84,6 +89,7 @@ impl<'a> Binomials<'a> {
             rows: rows.with_missing(true),
             trials,
             log_weights,
+            chances,
             slopes,
             has_impossible,
             log_factorials,
@@ -178,6 +184,7 @@ impl<'a> Binomials<'a> {
         let (d, mut first_bad) = (tile.cols(), None::<(usize, usize)>);
         features.set_rows(tile.rows());
         common.fill(0.0);
+        let mut cancelling = Vec::new();
         let mut columns = features.view_mut();
         for col in 0..d {
             let (successes, failures) = columns.two_cols_mut(col, d + col);
@@ -199,7 +206,9 @@ impl<'a> Binomials<'a> {
                     break;
                 }
                 (successes[place], failures[place]) = (count, trials - count);
-                if trials > 1.0 {
+                if trials > MANY_TRIALS {
+                    cancelling.push(place);
+                } else if trials > 1.0 {
                     common[place] += self.log_factorial(trials)
                         - self.log_factorial(count)
                         - self.log_factorial(trials - count);
@@ -211,6 +220,20 @@ impl<'a> Binomials<'a> {
         }
         f64::kernels().linear_scores(scores, features, &self.slopes, self.log_weights, lookahead);
         let mut scores = scores.view_mut();
+        cancelling.sort_unstable();
+        cancelling.dedup();
+        for row in cancelling {
+            let outcomes = (0..d).map(|col| (features.col(col)[row], features.col(d + col)[row]));
+            common[row] = outcomes.clone().map(saddle::log_peak).sum();
+            for (component, chances) in self.chances.chunks_exact(d).enumerate() {
+                let deviance: f64 = outcomes
+                    .clone()
+                    .zip(chances)
+                    .map(|(outcome, &chance)| saddle::deviance(outcome, chance))
+                    .sum();
+                scores[(row, component)] = self.log_weights[component] - deviance.min(-LOG_ZERO);
+            }
+        }
         for row in 0..if self.has_impossible { range.len() } else { 0 } {
             if (0..scores.cols()).all(|col| scores[(row, col)] < IMPOSSIBLE) {
                 self.log_weights
