@@ -81,7 +81,7 @@ def _find(place: str) -> tuple[Path, list[Path]]:
     )
     *_, root = literal
     matches = _glob(root, path.relative_to(root).as_posix()) if root != path else [root]
-    if not (root.exists() and matches):
+    if not (place and root.exists() and matches):
         raise FileNotFoundError(errno.ENOENT, "No file or folder matches", place)
     _refuse_logged_table(root)
     files = {

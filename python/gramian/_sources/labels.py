@@ -93,9 +93,12 @@ def _factorize(target: Any) -> tuple[Array, Codes]:
     if is_instance(target, "pyarrow", "ChunkedArray"):
         target = target.combine_chunks()
     if is_instance(target, "pyarrow", "Array"):
-        indices = target.dictionary_encode().indices.cast("int32").fill_null(-1)
-        firsts, codes = _factorize_bytes(indices.to_numpy())
-        distinct = target.take(firsts)
+        encoded = target.dictionary_encode()
+        indices, levels = encoded.indices, encoded.dictionary
+        firsts, codes = _factorize_bytes(indices.cast("int32").fill_null(-1).to_numpy())
+        if levels.type == "string_view":  # As polars gives, and from which PyArrow cannot take.
+            levels = levels.cast("large_string")
+        distinct = levels.take(indices.take(firsts))
         if distinct.null_count:
             return np.array(distinct.to_pylist(), dtype=object), codes
         return distinct.to_numpy(zero_copy_only=False), codes

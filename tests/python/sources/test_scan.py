@@ -199,3 +199,13 @@ def test_targets_may_be_any_list_of_names_but_no_column_of_x(frame):
     assert gr.LinearRegression().fit(table).coef_[0, 0] == pytest.approx(2)
     with pytest.raises(ValueError, match="target 'b' is in columns too"):
         gr.scan(frame, ["a", "b"], target="b")
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+def test_text_as_polars_gives_it_to_arrow(frame, kind):
+    table = (
+        pl.from_pandas(frame).cast({"kind": kind}).to_arrow(compat_level=pl.CompatLevel.newest())
+    )
+    model = LDA().fit(gr.scan(table, target="kind"))
+    assert_allclose(model.means_, frame.groupby("kind").mean())
+    assert model.classes_.tolist() == ["u", "v", "w"]
