@@ -4,7 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from gramian import _gramian
+from gramian._range import refuse_large
 from gramian._sources import Chunk, Source
 from gramian._types import Floats
 
@@ -28,4 +31,9 @@ def chunk_doubled(chunk: Chunk, targets: Callable[[Chunk], Floats] | None = None
 
 
 def merge_doubled(first: Doubled, second: Doubled) -> Doubled:
-    return Doubled(*_gramian.merge_doubled(first, second))
+    try:
+        return Doubled(*_gramian.merge_doubled(first, second))
+    except ValueError:  # They overflow.
+        spreads = [np.sqrt(part.scatter[0].diagonal() / part.weight[0]) for part in (first, second)]
+        gaps = np.abs(first.mean[0] / 2 - second.mean[0] / 2)
+        refuse_large(int(np.max([gaps, *spreads], axis=0).argmax()))

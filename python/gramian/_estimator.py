@@ -5,11 +5,16 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.exceptions import NotFittedError
 
 from gramian._checks import warn
-from gramian._sources import Source
+from gramian._sources import Source, as_source
 from gramian._sources.base import refuse_iterator
 
 _NAMES_SHOWN = 5
@@ -43,6 +48,14 @@ class Estimator(BaseEstimator):
         except BaseException:
             self.__dict__ = before
             raise
+
+    def _source_with_target(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Source:
+        real = isinstance(self, RegressorMixin)
+        source = as_source(X, y, sample_weight, groups=groups, real_target=real)
+        if not source.has_target:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        return source
 
     def _require_fitted(self, attribute: str) -> None:
         if not hasattr(self, attribute):

@@ -6,33 +6,46 @@ import numpy as np
 
 from gramian._checks import warn
 from gramian._sources import Chunk, Source
-from gramian._types import Codes, Form, Statistics
+from gramian._types import Codes, Floats, Form, Statistics
 
 # With known groups the likelihood has one peak as a rule, so it is worth climbing to the top.
-_THRESHOLD = 1e-12
-_MOST_CYCLES = 500
+_THRESHOLD, _MOST_CYCLES = 1e-12, 30
+# Regularised EM settles on a slope of the likelihood, where a change is as large as the step. Its
+# cycles stay short, since it makes no quasi-Newton runs.
+_REGULARISED_THRESHOLD, _MOST_REGULARISED_CYCLES = 1e-9, 300
 
 
 def expected_statistics(
-    source: Source, form: Form, groups: int, labels: Callable[[Chunk], Codes] | None
+    source: Source,
+    form: Form,
+    groups: int,
+    labels: Callable[[Chunk], Codes] | None,
+    regularise: Callable[[Floats], Floats] | None = None,
 ) -> Statistics:
-    """Return the moments that the complete rows are expected to have at the likeliest Gaussians."""
+    """Return the moments that the complete rows are expected to have at the likeliest Gaussians.
+
+    ``regularise`` changes the covariances in each step, but not the moments that are returned.
+    """
     # Imported here because they bring in scikit-learn, which complete data does not need.
     from sklearn.exceptions import ConvergenceWarning
 
-    from gramian.mixture._em import run_em
+    from gramian.mixture._em import State, iterate
+    from gramian.mixture._family import Problem
     from gramian.mixture._floor import automatic_floor
-    from gramian.mixture._gaussian_family import GaussianFamily
+    from gramian.mixture._gaussian_family import GaussianFamily, RegularisedFamily
     from gramian.mixture._survey import Survey
 
     survey = Survey(source, groups)
-    floor = automatic_floor(survey, form)
-    family = GaussianFamily(form, 0.0, floor, source.column_names, survey.variances)
-    start = family.broad(survey.mean, survey.variances, groups)
-    state = run_em(source, family, start, labels, max_iter=_MOST_CYCLES, threshold=_THRESHOLD)
+    options = form, 0.0, automatic_floor(survey, form), source.column_names, survey.variances
+    family, threshold, cycles = GaussianFamily(*options), _THRESHOLD, _MOST_CYCLES
+    if regularise is not None:
+        family = RegularisedFamily(*options, regularise=regularise)
+        threshold, cycles = _REGULARISED_THRESHOLD, _MOST_REGULARISED_CYCLES
+    state = State(family.broad(survey.mean, survey.variances, groups))
+    iterate(Problem(source, family, labels), state, "auto", cycles, threshold)
     if not state.converged:
         warn(
-            f"EM for the missing cells did not converge in {_MOST_CYCLES} cycles: too little is "
+            f"EM for the missing cells did not converge in {cycles} cycles: too little is "
             "observed to settle the covariance. Drop the columns that are mostly NaN, or add rows.",
             ConvergenceWarning,
         )

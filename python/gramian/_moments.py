@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gramian._checks import check_number, name_columns, warn
+from gramian._range import narrowed
 from gramian._sources import as_source
 from gramian._statistics import check_statistics_fit, merge_statistics, source_moments
 from gramian._types import Array, Statistics
@@ -36,14 +37,14 @@ class Moments:
     @property
     def scatter(self) -> Array:
         """The weighted sum of the centred rows' outer products, of shape (d, d)."""
-        return np.array(self._statistics.scatter[0], self._dtype)
+        return narrowed("scatter", self._statistics.scatter[0], self._dtype)
 
     def cov(self, ddof: float = 0) -> Array:
         """Return the (d, d) covariance: the scatter over ``weight - ddof``."""
         check_number("ddof", ddof)
         if ddof >= self.weight:
             raise ValueError(f"ddof={ddof} must be less than the total weight, {self.weight:g}.")
-        return np.asarray(self._statistics.scatter[0] / (self.weight - ddof), self._dtype)
+        return narrowed("cov", self._statistics.scatter[0] / (self.weight - ddof), self._dtype)
 
     def corr(self) -> Array:
         """Return the (d, d) correlations; those of a constant column are NaN, with a warning."""

@@ -14,6 +14,7 @@ from gramian._incomplete import expected_statistics
 from gramian._normal_arguments import as_parameters, as_points, is_plain_point, parameter_names
 from gramian._normal_shape import find_shape
 from gramian._normal_singular import Singular
+from gramian._range import narrowed
 from gramian._sources.base import Chunk, MissingCellError, run_on_chunk
 from gramian._statistics import check_statistics_fit, source_moments
 from gramian._types import Array, Floats, Gaussians
@@ -58,14 +59,15 @@ class MultivariateNormal:
         """
         source, _ = as_points(X, None, sample_weight)
         check_statistics_fit("full", 1, source.n_columns, "Use fewer columns.")
-        rounding = float(np.finfo(source.dtype).eps)  # Products are formed in the rows' dtype.
+        least = float(np.finfo(np.float64).eps)
         try:
             statistics = source_moments("full", source)
         except MissingCellError as error:
             source.require_repeatable(f"{error} Fitting with NaN")
             statistics = expected_statistics(source, "full", 1, None)
-            rounding = max(rounding, _FLOORED)
+            least = _FLOORED
         _, (mean,), (covariance,) = _gramian.gaussian_estimate("full", statistics)
+        rounding = max(least, _rounding_variance(mean, covariance.diagonal(), source.dtype))
         fitted = cls.__new__(cls)
         fitted._set(
             mean, covariance, allow_singular, rounding, source.dtype.name, source.column_names
@@ -80,7 +82,7 @@ class MultivariateNormal:
     @property
     def cov(self) -> Array:
         """The covariance, of shape (d, d)."""
-        return self._covariance.astype(self._dtype_name)
+        return narrowed("cov", self._covariance, self._dtype_name)
 
     @property
     def precision(self) -> Array:
@@ -88,7 +90,7 @@ class MultivariateNormal:
         root = self._shape.whitener
         if self._shape.is_singular and len(root):
             root = _gramian.least_squares(self._shape.loadings, None, np.zeros(()))[0].T
-        return _gram(root).astype(self._dtype_name)
+        return narrowed("precision", _gram(root), self._dtype_name)
 
     def logpdf(self, X: Any) -> Any:
         """Return the log-density of each point's observed cells, of shape (n,)."""
@@ -229,6 +231,14 @@ class MultivariateNormal:
                 f"Column {j} is {names[j]!r}, but should be {ours[j]!r}. "
                 "Give the same columns in the same order."
             )
+
+
+def _rounding_variance(mean: Floats, variances: Floats, dtype: np.dtype[Any]) -> float:
+    """Return the largest share of a column's variance that could be the rounding of its cells."""
+    unit, varying = float(np.finfo(dtype).eps), variances > 0
+    offset = float((np.abs(mean[varying]) / np.sqrt(variances[varying])).max(initial=0))
+    # One column far from zero says little of the others, so the share has a limit.
+    return min((unit * (1 + offset)) ** 2 / 4, unit)
 
 
 def _log_densities(gaussians: Gaussians, normalised: bool, rows: Array) -> Array:

@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from gramian import _gramian
+from gramian._range import check_squares
 from gramian._sources import Chunk, Source
 from gramian._types import Floats, Form, Statistics
 
@@ -41,11 +42,16 @@ def check_cells_fit(cells: int, subject: str, remedy: str) -> None:
 
 
 def merge_statistics(form: Form, first: Statistics, second: Statistics) -> Statistics:
-    return Statistics(*_gramian.merge_statistics(form, first, second))
+    return _in_range(form, Statistics(*_gramian.merge_statistics(form, first, second)))
 
 
 def pool_statistics(form: Form, statistics: Statistics) -> Statistics:
-    return Statistics(*_gramian.pool_statistics(form, statistics))
+    return _in_range(form, Statistics(*_gramian.pool_statistics(form, statistics)))
+
+
+def _in_range(form: Form, merged: Statistics) -> Statistics:
+    check_squares(merged.scatter if form == "diag" else diagonals(merged.scatter))
+    return merged
 
 
 def chunk_moments(form: Form, chunk: Chunk) -> Statistics:

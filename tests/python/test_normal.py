@@ -214,3 +214,12 @@ def test_masks_are_not_lost():
     assert_allclose(MultivariateNormal([0, 0], 1).logpdf(list(rows)), norm.logpdf([0, 1]))
     with pytest.raises(ValueError, match=r"mean\[1\] is nan"):
         MultivariateNormal(rows[0], 1)
+
+
+@pytest.mark.parametrize("holes", [0, 20])
+def test_float32_rows_keep_a_small_residual(rng, holes):
+    X = rng.normal(size=(300, 3))
+    X = np.c_[X, X.sum(axis=1) + rng.normal(0, 1e-3, 300)].astype(np.float32)
+    X[:holes, 0] = NAN
+    residual = MultivariateNormal.fit(X).condition([0, 1, 2], [0, 0, 0])
+    assert np.sqrt(residual.cov.item()) == pytest.approx(1e-3, rel=0.1)

@@ -14,6 +14,7 @@ from gramian._affine import map_rows
 from gramian._checks import as_generator, check_choice, check_integer, check_number
 from gramian._estimator import Columns, Transformer
 from gramian._incremental import Incremental, TooFewRowsError, skips_weightless
+from gramian._range import narrowed
 from gramian._sources import Source, as_source
 from gramian._statistics import check_cells_fit
 from gramian._types import Array, Floats
@@ -152,6 +153,8 @@ class Decomposition(Transformer, Incremental[Summary]):
         squares, count = np.square(plain.values), self._count(plain)
         if not 0 < count <= len(squares):
             return False
+        if plain.weight < len(plain.mean):
+            count = len(squares)  # Then the rank limits the components, so every value matters.
         rest = math.inf if count == len(plain.mean) else squares[count:].sum()
         return bool(min(squares[count - 1], rest) > _RESOLVED[dtype.name] * squares[0])
 
@@ -189,7 +192,7 @@ class Decomposition(Transformer, Incremental[Summary]):
             check_cells_fit(count * d, f"{count} components of {d} columns", REMEDY)
             axes = _gramian.complete_rows(axes, count)
         self.components_: Array = axes.astype(dtype)
-        self.singular_values_ = values.astype(dtype)
+        self.singular_values_ = narrowed("singular_values_", values, dtype)
         self.explained_variance_ratio_ = (spreads / (spectrum.total_spread or 1)).astype(dtype)
         return spreads
 
@@ -202,4 +205,4 @@ class Decomposition(Transformer, Incremental[Summary]):
 def most_components(spectrum: Spectrum) -> int:
     """Return ``min(n, d)``, where rows count by weight but every direction they span counts."""
     rows = math.floor(spectrum.weight + _WEIGHT_SLACK)
-    return min(max(rows, len(spectrum.values)), len(spectrum.mean))
+    return min(max(rows, spectrum.span, len(spectrum.values)), len(spectrum.mean))

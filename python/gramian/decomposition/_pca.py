@@ -9,6 +9,7 @@ import numpy as np
 
 from gramian._checks import LEAST_WEIGHT, check_choice, check_integer
 from gramian._incremental import TooFewRowsError
+from gramian._range import narrowed
 from gramian._sources import Chunk, as_source
 from gramian._sources.base import mask_weightless
 from gramian._statistics import check_statistics_fit
@@ -116,11 +117,11 @@ class PCA(Decomposition):
 
     def get_covariance(self) -> Array:
         """Return the (d, d) covariance of probabilistic PCA."""
-        return self._square_density().covariance().astype(self._dtype_name)
+        return narrowed("The covariance", self._square_density().covariance(), self._dtype_name)
 
     def get_precision(self) -> Array:
         """Return the inverse of :meth:`get_covariance`."""
-        return self._square_density().precision().astype(self._dtype_name)
+        return narrowed("The precision", self._square_density().precision(), self._dtype_name)
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -165,8 +166,9 @@ class PCA(Decomposition):
         spreads = self._store_axes(spectrum, count, dtype)
         left_out = spectrum.spreads[count:].sum() + spectrum.beyond
         n_left_out = max(most_components(spectrum) - count, 1)
-        self.explained_variance_ = (spreads / (weight - 1)).astype(dtype)
-        self.noise_variance_ = dtype.type(left_out / n_left_out / (weight - 1))
+        self.explained_variance_ = narrowed("explained_variance_", spreads / (weight - 1), dtype)
+        noise = left_out / n_left_out / (weight - 1)
+        self.noise_variance_ = narrowed("noise_variance_", noise, dtype)[()]
         self.mean_ = spectrum.mean.astype(dtype)
         self.n_components_ = count
         self.n_samples_ = int(weight) if weight.is_integer() else weight
@@ -182,6 +184,13 @@ class PCA(Decomposition):
         self._require_fitted()
         noise = float(self.noise_variance_)
         variances = np.maximum(self.explained_variance_, noise, dtype=np.float64)
+        held, limits = variances[self.singular_values_ > 0], np.finfo(self._dtype_name)
+        if not ((limits.tiny <= held) & (held <= limits.max)).all() or 0 < noise < limits.tiny:
+            raise ValueError(
+                f"The variances of X are too {'large' if held.max() > 1 else 'small'} for "
+                f"{self._dtype_name}, so the model has no density, covariance or precision. "
+                "Rescale X, or fit to float64."
+            )
         axes = np.ascontiguousarray(self.components_, np.float64)
         return Density(np.ascontiguousarray(self.mean_, np.float64), axes, variances, noise)
 

@@ -14,7 +14,7 @@ from gramian._sources import Chunk, Source
 from gramian._sources.base import mask_weightless
 from gramian._statistics import check_cells_fit, source_moments
 from gramian._types import Floats
-from gramian.decomposition._spectrum import EPSILON, Spectrum, exact_spectrum
+from gramian.decomposition._spectrum import EPSILON, Spectrum, check_energy, exact_spectrum
 
 _MOST_PASSES = 1000
 _LEAST_TOLERANCE = 1e-9
@@ -50,6 +50,7 @@ def leading_spectrum(
     subject = f"{search.wanted} components of {d} columns"
     check_cells_fit(search.width * d, subject, "Use fewer components or fewer columns.")
     (weight,), (mean,), _, (squares,) = source_moments("diag", source)
+    check_energy(weight, mean, squares, centred)
     centre = mean if centred else np.zeros(d)
     basis = _iterate(source, search, centre, random.standard_normal((search.width, d)))
 
@@ -62,7 +63,8 @@ def leading_spectrum(
     beyond = float(energy - np.square(within.values).sum())
     beyond = beyond if beyond > search.width * EPSILON * energy else 0.0
     axes *= np.sign(largest)
-    return Spectrum(float(weight), mean, within.values, axes, within.spreads, total, beyond)
+    span = int(source.count_samples()) - centred if weight < d else 0
+    return Spectrum(float(weight), mean, within.values, axes, within.spreads, total, beyond, span)
 
 
 def _iterate(source: Source, search: Search, centre: Floats, basis: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gramian import _gramian
 from gramian._doubled import Doubled
+from gramian._range import check_squares
 from gramian._types import Array, Floats
 from gramian.decomposition._summary import Rows, Summary
 
@@ -25,22 +26,34 @@ class Spectrum(NamedTuple):
     total_spread: float
     # The sum of the squared singular values that were not computed.
     beyond: float = 0.0
+    # How many directions the rows can span, where that is more than their weight and the values.
+    span: int = 0
 
 
 def exact_spectrum(summary: Summary, centred: bool) -> Spectrum:
     if isinstance(summary, Rows):
         return _from_rows(summary, centred)
+    check_energy(summary.weight[0], summary.mean[0], summary.scatter[0].diagonal(), centred)
     return _from_axes(summary, *_gramian.principal_axes(summary, centred), centred)
 
 
 def plain_spectrum(moments: Doubled, centred: bool) -> Spectrum:
     """Decompose the high part alone: quicker, but each square is off by rounding of the largest."""
     gram, mean = moments.scatter[0], moments.mean[0]
+    check_energy(moments.weight[0], mean, gram.diagonal(), centred)
     if not centred:
         gram = gram + moments.weight[0] * (mean * mean[:, None])
     squares, vectors = _gramian.eigh(gram)
     kept = np.flatnonzero(squares > 0)[::-1]
     return _from_axes(moments, np.sqrt(squares[kept]), vectors.T.take(kept, axis=0), centred)
+
+
+def check_energy(weight: float, mean: Floats, squares: Floats, centred: bool) -> None:
+    """Refuse columns whose squared singular values would overflow."""
+    if not centred:
+        with np.errstate(over="ignore"):
+            squares = squares + weight * np.square(mean)
+    check_squares(squares)
 
 
 def _from_axes(moments: Doubled, values: Array, axes: Array, centred: bool) -> Spectrum:
@@ -59,6 +72,7 @@ def _from_axes(moments: Doubled, values: Array, axes: Array, centred: bool) -> S
 
 def _from_rows(summary: Rows, centred: bool) -> Spectrum:
     (weight,), (mean,), (mean_error,), (squares,) = summary.columns
+    check_energy(weight, mean, squares, centred)
     roots = np.sqrt(summary.weight)[:, None]
     deviations = summary.rows - mean
     deviations -= mean_error

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gramian._checks import check_choice, check_integer
+from gramian._range import narrowed
 from gramian.decomposition._base import Decomposition
 from gramian.decomposition._range_finder import Search
 from gramian.decomposition._spectrum import Spectrum
@@ -82,7 +83,7 @@ class TruncatedSVD(Decomposition):
 
     def _store(self, spectrum: Spectrum, dtype: np.dtype[Any]) -> None:
         spreads = self._store_axes(spectrum, self._count(spectrum), dtype)
-        self.explained_variance_ = (spreads / spectrum.weight).astype(dtype)
+        self.explained_variance_ = narrowed("explained_variance_", spreads / spectrum.weight, dtype)
 
     def _frame(self) -> tuple[None, None]:
         return None, None

@@ -21,10 +21,10 @@ from gramian._checks import (
 )
 from gramian._estimator import Columns
 from gramian._incremental import Incremental, TooFewRowsError, skips_weightless
-from gramian._sources import Chunk, Source, as_source
+from gramian._sources import Chunk, Source
 from gramian._sources.base import MissingCellError, mask_weightless, refuse_iterator
 from gramian._sources.labels import accuracy
-from gramian._statistics import diagonals, log_shares
+from gramian._statistics import log_shares
 from gramian._types import Array, Floats, Form, Gaussians, Output
 from gramian.discriminant_analysis._class_statistics import (
     ClassStatistics,
@@ -33,8 +33,8 @@ from gramian.discriminant_analysis._class_statistics import (
     merge_classes,
 )
 from gramian.discriminant_analysis._floor import floored_factors, muted_columns
-from gramian.discriminant_analysis._missing import expect_classes, gather_observed
-from gramian.discriminant_analysis._shrinkage import delegate, ledoit_wolf, shrink
+from gramian.discriminant_analysis._missing import expect_classes
+from gramian.discriminant_analysis._shrinkage import Shrinkage, delegate, ledoit_wolf
 
 _PRIOR_SUM_SLACK = 1e-5
 
@@ -76,7 +76,7 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
         self._check_options()
         if option := self._inexact_option():
             refuse_iterator(X, option)
-        source = self._labelled_source(X, y, sample_weight)
+        source = self._source_with_target(X, y, sample_weight)
         columns = Columns.of(source)
         with self._fitting(source):
             try:
@@ -87,7 +87,7 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
                     raise ValueError(f"{fault} {error}") from None
                 option = "NaN in X"
                 source.require_repeatable(f"{error} Fitting with NaN")
-                classes = expect_classes(source, self._form, gather_observed(source))
+                classes = expect_classes(source, self._form, self._shrinkage())
             self._estimate(classes, columns, source)
             self._keep(f"with {option}. Call fit on all the rows." if option else classes, columns)
         return self
@@ -108,7 +108,7 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
             to it, and the model predicts only once each of these classes has rows.
         sample_weight : array-like of shape (n,), optional
         """
-        source = self._labelled_source(X, y, sample_weight)
+        source = self._source_with_target(X, y, sample_weight)
         return self._partial_fit(source, partial(_gather_complete, self._form, classes))
 
     def predict(self, X: Any) -> Array:
@@ -127,7 +127,7 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the share of the rows, by weight, whose class is predicted right."""
         self._require_fitted()
-        source = self._labelled_source(X, y, sample_weight)
+        source = self._source_with_target(X, y, sample_weight)
         self._check_columns(source, self.n_features_in_)
         return accuracy(source, self.classes_, partial(_predict_codes, self._gaussians))
 
@@ -160,14 +160,6 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
         if self.covariance_estimator is not None:
             return "covariance_estimator"
         return 'shrinkage="auto"' if self.shrinkage == "auto" else None
-
-    def _labelled_source(self, X: Any, y: Any, sample_weight: Any) -> Source:
-        source = as_source(X, y, sample_weight)
-        if not source.has_target:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        return source
 
     def _merge_summaries(self, first: ClassStatistics, second: ClassStatistics) -> ClassStatistics:
         return merge_classes(first, second)
@@ -205,17 +197,17 @@ class Discriminant(ClassifierMixin, Incremental[ClassStatistics]):
             warn(f"The priors do not sum to 1 but to {total:g}, so they were divided by that.")
         return priors / total
 
+    def _shrinkage(self) -> Shrinkage:
+        return Shrinkage(0.0 if isinstance(self.shrinkage, str) else float(self.shrinkage or 0))
+
     def _regularise(
         self, covariances: Floats, classes: ClassStatistics, source: Source | None
     ) -> Floats:
         if source is not None and self.covariance_estimator is not None:
-            return delegate(source, classes, self.covariance_estimator)
-        if source is not None and self.shrinkage == "auto":
-            return ledoit_wolf(source, classes, covariances)
-        if self.shrinkage:
-            level = diagonals(covariances).mean(axis=1, keepdims=True)
-            return shrink(covariances, float(self.shrinkage), level)
-        return covariances
+            covariances = delegate(source, classes, self.covariance_estimator)
+        elif source is not None and self.shrinkage == "auto":
+            covariances = ledoit_wolf(source, classes, covariances)
+        return self._shrinkage().apply(covariances)
 
     def _predict(self, X: Any, output: Output) -> Array:
         return self._source_to_predict(X).predict(partial(predict_rows, self._gaussians, output))

@@ -29,12 +29,7 @@ def gather_classes(source: Source, form: Form) -> ClassStatistics:
 def merge_classes(first: ClassStatistics, second: ClassStatistics) -> ClassStatistics:
     if not (len(first.labels) and len(second.labels)):
         return first if len(first.labels) else second
-    if isinstance(first.labels[0], str) != isinstance(second.labels[0], str):
-        raise ValueError(
-            f"Unknown label type: y mixes {first.labels[0]!r} with {second.labels[0]!r}. "
-            "Use one type."
-        )
-    labels = np.union1d(first.labels, second.labels)
+    labels = _union(first.labels, second.labels)
     merged = merge_statistics(first.form, _arrange(first, labels), _arrange(second, labels))
     return ClassStatistics(labels, first.form, merged)
 
@@ -63,6 +58,19 @@ def gather_chunk(form: Form, chunk: Chunk) -> ClassStatistics:
         return ClassStatistics(labels, form, moments)
     ordered = np.sort(labels)
     return ClassStatistics(ordered, form, _arrange(ClassStatistics(labels, form, moments), ordered))
+
+
+def _union(first: Array, second: Array) -> Array:
+    ours, theirs = first.tolist(), second.tolist()
+    try:
+        exact = sorted({*ours, *theirs})
+    except TypeError:
+        raise ValueError(
+            f"Unknown label type: y mixes {ours[0]!r} with {theirs[0]!r}. Use one type."
+        ) from None
+    # NumPy joins int64 and uint64 as float64, which rounds large labels.
+    labels = np.union1d(first, second)
+    return labels if labels.tolist() == exact else np.array(exact, dtype=object)
 
 
 def _arrange(classes: ClassStatistics, labels: Array) -> Statistics:

@@ -12,6 +12,7 @@ from gramian._checks import check_integer
 from gramian._estimator import Transformer
 from gramian._gaussian_algebra import impute_rows
 from gramian._incremental import TooFewRowsError
+from gramian._range import narrowed
 from gramian._statistics import log_shares
 from gramian._types import Array, Floats, Gaussians
 from gramian.discriminant_analysis._base import Discriminant, predict_rows
@@ -135,7 +136,7 @@ class LinearDiscriminantAnalysis(Transformer, Discriminant):
         self.intercept_ = (at_centre - (slopes * centre).sum(axis=1)).astype(dtype)
         self._store_directions(priors, dtype)
         if self.store_covariance or self.solver != "svd":
-            self.covariance_ = covariances[0].astype(dtype)
+            self.covariance_ = narrowed("covariance_", covariances[0], dtype)
 
     def _store_directions(self, priors: Floats, dtype: np.dtype[Any]) -> None:
         means, factor = self._gaussians.means, self._gaussians.factors[0]

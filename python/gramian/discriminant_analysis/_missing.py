@@ -8,7 +8,7 @@ from gramian._checks import name_columns
 from gramian._incomplete import expected_statistics
 from gramian._sources import Chunk, Source
 from gramian._statistics import check_statistics_fit
-from gramian._types import Form
+from gramian._types import Floats, Form, Statistics
 from gramian.discriminant_analysis._class_statistics import (
     REMEDY,
     ClassStatistics,
@@ -16,26 +16,51 @@ from gramian.discriminant_analysis._class_statistics import (
     gather_chunk,
     merge_classes,
 )
+from gramian.discriminant_analysis._shrinkage import Shrinkage
+
+# With no more complete rows than columns the likelihood may have no maximum. Then so many rows of
+# uncorrelated columns are imagined. Of 0.1 to 3, this classified wine and breast cancer best.
+_PRIOR_ROWS = 3
 
 
-def gather_observed(source: Source) -> ClassStatistics:
-    """Return the classes, with the share of each column that is observed as their means."""
-    return source.reduce(_observed_shares, merge_classes)
-
-
-def expect_classes(source: Source, form: Form, observed: ClassStatistics) -> ClassStatistics:
-    labels, unseen = observed.labels, observed.moments.mean == 0
-    check_statistics_fit(form, len(labels), source.n_columns, REMEDY)
-    if unseen.any():
+def expect_classes(source: Source, form: Form, shrinkage: Shrinkage) -> ClassStatistics:
+    """Fit by EM with ``shrinkage`` in each step, and return the moments before that shrinkage."""
+    d = source.n_columns
+    labels, _, census = source.reduce(_take_census, merge_classes)
+    check_statistics_fit(form, len(labels), d, REMEDY)
+    if (unseen := census.mean[:, :d] == 0).any():
         first = unseen.any(axis=1).argmax()
         columns = name_columns(np.flatnonzero(unseen[first]), source.column_names)
         raise ValueError(
             f"X has only NaN in {columns} for class {labels.tolist()[first]!r}, so the class has "
             "no mean there. Drop the column or the class."
         )
+    kept = _correlations_kept(form, census, source.count_samples())
+    regularise = partial(_regularise, kept, shrinkage) if any(shrinkage) or kept.min() < 1 else None
     codes = partial(class_codes, classes=labels)
-    return ClassStatistics(labels, form, expected_statistics(source, form, len(labels), codes))
+    moments = expected_statistics(source, form, len(labels), codes, regularise)
+    return ClassStatistics(labels, form, moments._replace(scatter=_weaken(kept, moments.scatter)))
 
 
-def _observed_shares(chunk: Chunk) -> ClassStatistics:
-    return gather_chunk("diag", chunk._replace(rows=(~np.isnan(chunk.rows)).astype(np.float32)))
+def _take_census(chunk: Chunk) -> ClassStatistics:
+    """Return as means the share of each column that is observed, and then of complete rows."""
+    observed = ~np.isnan(chunk.rows)
+    marks = np.column_stack([observed, observed.all(axis=1)]).astype(np.float32)
+    return gather_chunk("diag", chunk._replace(rows=marks))
+
+
+def _correlations_kept(form: Form, census: Statistics, n_samples: float) -> Floats:
+    """Return the share of its correlations that the imagined rows leave each covariance."""
+    rows = census.weight / census.weight.sum() * n_samples
+    spare = (np.round(rows * census.mean[:, -1]) - 1).clip(0)  # The mean takes one.
+    if form == "tied":
+        rows, spare = rows.sum(keepdims=True), spare.sum(keepdims=True)
+    return np.where(spare < census.mean.shape[1] - 1, rows / (rows + _PRIOR_ROWS), 1.0)
+
+
+def _weaken(kept: Floats, matrices: Floats) -> Floats:
+    return np.where(np.eye(matrices.shape[1], dtype=bool), matrices, matrices * kept[:, None, None])
+
+
+def _regularise(kept: Floats, shrinkage: Shrinkage, covariances: Floats) -> Floats:
+    return shrinkage.apply(_weaken(kept, covariances))

@@ -8,12 +8,12 @@ import numpy as np
 from gramian import _gramian
 from gramian._checks import check_number, listing
 from gramian._incremental import TooFewRowsError
-from gramian._sources import Source
+from gramian._range import narrowed
 from gramian._types import Array, Floats, Gaussians
 from gramian.discriminant_analysis._base import Discriminant, predict_rows
 from gramian.discriminant_analysis._class_statistics import ClassStatistics
 from gramian.discriminant_analysis._floor import muted_columns
-from gramian.discriminant_analysis._shrinkage import shrink
+from gramian.discriminant_analysis._shrinkage import Shrinkage
 
 
 class QuadraticDiscriminantAnalysis(Discriminant):
@@ -98,8 +98,8 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     @cached_property
     def _axes(self) -> tuple[Array, Array]:
         values, vectors = _gramian.eigh(self._covariances)
-        descending = values[:, ::-1].clip(0), vectors[:, :, ::-1]
-        return descending[0].astype(self._dtype_name), descending[1].astype(self._dtype_name)
+        scalings = narrowed("scalings_", values[:, ::-1].clip(0), self._dtype_name)
+        return scalings, vectors[:, :, ::-1].astype(self._dtype_name)
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -113,11 +113,8 @@ class QuadraticDiscriminantAnalysis(Discriminant):
                 "estimate. Add rows, scale the weights up to counts, or drop the class."
             )
 
-    def _regularise(
-        self, covariances: Floats, classes: ClassStatistics, source: Source | None
-    ) -> Floats:
-        covariances = super()._regularise(covariances, classes, source)
-        return shrink(covariances, float(self.reg_param), 1) if self.reg_param else covariances
+    def _shrinkage(self) -> Shrinkage:
+        return super()._shrinkage()._replace(to_identity=float(self.reg_param))
 
     def _store(
         self, covariances: Floats, shares: Floats, priors: Floats, dtype: np.dtype[Any]
@@ -125,7 +122,7 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         self._covariances = covariances
         self.__dict__.pop("_axes", None)
         if self.store_covariance:
-            self.covariance_ = list(covariances.astype(dtype))
+            self.covariance_ = list(narrowed("covariance_", covariances, dtype))
 
 
 def _decide(gaussians: Gaussians, rows: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import operator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -15,7 +15,20 @@ from gramian._types import Array, Floats
 from gramian.discriminant_analysis._class_statistics import ClassStatistics, class_codes
 
 
-def shrink(covariances: Floats, amount: Any, target: Any) -> Floats:
+class Shrinkage(NamedTuple):
+    """How far to move each covariance towards its mean variance, and then towards the identity."""
+
+    to_level: float
+    to_identity: float = 0.0
+
+    def apply(self, covariances: Floats) -> Floats:
+        if self.to_level:
+            level = diagonals(covariances).mean(axis=1, keepdims=True)
+            covariances = _shrink(covariances, self.to_level, level)
+        return _shrink(covariances, self.to_identity, 1) if self.to_identity else covariances
+
+
+def _shrink(covariances: Floats, amount: Any, target: Any) -> Floats:
     """Move each matrix by ``amount``, a number or (k,), towards the diagonal ``target``."""
     amount = np.reshape(amount, (-1, 1))
     shrunk: Floats = covariances * (1 - amount[:, :, None])
@@ -38,7 +51,7 @@ def ledoit_wolf(source: Source, classes: ClassStatistics, covariances: Floats) -
     distance = squared_norm - d * level**2
     noise = (fourth / weight - squared_norm) / weight
     amount = np.divide(noise, distance, out=np.zeros_like(noise), where=distance > 0).clip(0, 1)
-    return shrink(covariances, amount, level[:, None] * units)
+    return _shrink(covariances, amount, level[:, None] * units)
 
 
 def delegate(source: Source, classes: ClassStatistics, estimator: Any) -> Floats:

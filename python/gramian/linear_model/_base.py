@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from gramian._checks import check_choice, check_floats, check_integer, check_number
 from gramian._estimator import Estimator
-from gramian._sources import Source, as_source
+from gramian._sources import Source
 from gramian._types import Floats
 
 
@@ -43,14 +42,6 @@ class LinearModel(Estimator):
         check_number("tol", self.tol, also=[None])
         if self.max_iter is not None:
             check_integer("max_iter", self.max_iter, least=0)
-
-    def _source_with_target(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Source:
-        real = isinstance(self, RegressorMixin)
-        source = as_source(X, y, sample_weight, groups=groups, real_target=real)
-        if not source.has_target:
-            name = type(self).__name__
-            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-        return source
 
     def _forget(self, *private: str) -> None:
         """Drop the last fit's attributes, since not every fit sets them all."""

@@ -11,9 +11,10 @@ import numpy as np
 
 from gramian import _gramian
 from gramian._checks import as_generator
+from gramian._secants import dot
 from gramian._sources import Chunk
 from gramian._types import Floats
-from gramian.linear_model._objective import Gauge, Objective, Point, Result, dot, largest
+from gramian.linear_model._objective import Gauge, Objective, Point, Result, largest
 
 DESCENTS = ("gd", "sgd")
 # Columns whose correlations are worse conditioned than this are rotated first, if they are few.
@@ -75,8 +76,8 @@ class _Epoch:
         self.rate = min(self.rate * (0.8 if is_noisy else 1.2), self._most_rate)
 
 
-def descend(objective: Objective, theta: Floats, options: Any) -> Result:
-    """Minimise, as the estimator ``options`` says by solver, tol, max_iter and random_state."""
+def descend(objective: Objective, theta: Floats, options: Any, max_iter: int | None) -> Result:
+    """Minimise, as the estimator ``options`` says by solver, tol and random_state."""
     stepper: _Gradient | _Epoch = _Gradient()
     if options.solver == "sgd":
         seed = 0 if options.random_state is None else options.random_state
@@ -84,7 +85,7 @@ def descend(objective: Objective, theta: Floats, options: Any) -> Result:
     gauge = Gauge(objective, _TOLERANCE if options.tol is None else options.tol)
     point, behind, run = objective.at(theta), theta, 0
     losses: list[float] = []
-    for _ in range(_MOST_ITERATIONS if options.max_iter is None else options.max_iter):
+    for _ in range(_MOST_ITERATIONS if max_iter is None else max_iter):
         stepped, trial = stepper.step(point), None
         if largest(stepped) <= _WILD * max(objective.scale, largest(point.theta)):
             trial = objective.at(stepped + run / (run + 3) * (stepped - behind))

@@ -11,7 +11,7 @@ from gramian.decomposition._summary import Rows
 from gramian.linear_model._base import Affine
 
 # A coefficient is determined if the rows span its axis, but for this share of its square.
-_SPAN_SLACK = 1e-10
+SPAN_SLACK = 1e-10
 
 
 class Problem(NamedTuple):
@@ -72,7 +72,7 @@ def _from_rows(data: Rows, problem: Problem) -> Solution:
     if not penalised.all():
         inverse, rank = _pseudoinverse(A, problem.tolerance)
         slopes[~penalised] = _gramian.matmul(b.T[~penalised], inverse.T)
-        known = np.abs((inverse * A.T).sum(axis=1) - 1) < _SPAN_SLACK
+        known = np.abs((inverse * A.T).sum(axis=1) - 1) < SPAN_SLACK
         diagonal[:d][known] = np.square(inverse[known]).sum(axis=1)
         if not mean[:d][~known].any():
             diagonal[d] = 1 / weight + np.square(_gramian.matmul(mean[None, :d], inverse)).sum()

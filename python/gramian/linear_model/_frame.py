@@ -7,6 +7,7 @@ import numpy as np
 
 from gramian import _gramian, linalg
 from gramian._doubled import gather_doubled
+from gramian._range import check_squares
 from gramian._sources import Chunk, Source
 from gramian._sources.base import mask_weightless
 from gramian._types import Array, Floats, Statistics
@@ -49,6 +50,9 @@ def choose_frame(
     weight, mean = moments.weight[0], moments.mean[0]
     centre, products = mean * intercept, moments.scatter[0] / weight
     offset = mean - centre
+    if not intercept:
+        with np.errstate(over="ignore"):
+            check_squares(weight * np.square(offset))
     if products.ndim == 1:
         return Frame(source, centre, products + np.square(offset), centre)
     products += offset[:, None] * offset

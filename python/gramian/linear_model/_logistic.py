@@ -45,7 +45,8 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         "auto" is Newton's method up to 1,024 coefficients, and then L-BFGS. "newton-cg", "sag"
         and "saga" mean "auto".
     max_iter : int, optional
-        By default 200 for Newton's method, and 10,000 for the others.
+        By default 200 for Newton's method, and 10,000 for the others. Up to 1,024 coefficients,
+        the default also lets Newton's method finish a fit that they have not in 1,000.
     warm_start : bool, default False
         Start from the last fit.
     intercept_scaling, verbose, n_jobs
@@ -190,7 +191,9 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         check_choice("dual", self.dual, (False,))
         check_choice("warm_start", self.warm_start, (False, True))
         if not (isinstance(self.C, Real) and float(self.C) > 1e-300):
-            raise ValueError(f"C must be a positive number or np.inf, not {self.C!r}.")
+            raise ValueError(
+                f"C must be a positive number (over 1e-300) or np.inf, not {self.C!r}."
+            )
         weights = self.class_weight
         if not (isinstance(weights, Mapping | None) or str(weights) == "balanced"):
             raise ValueError(f'class_weight must be None, "balanced" or a dict, not {weights!r}.')

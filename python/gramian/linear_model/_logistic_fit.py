@@ -15,6 +15,7 @@ from gramian._types import Array, Floats, Form
 from gramian.discriminant_analysis._class_statistics import class_codes, gather_classes
 from gramian.linear_model._base import Affine
 from gramian.linear_model._descent import DESCENTS, LEAST_RCOND, MOST_ROTATED_COLUMNS, descend
+from gramian.linear_model._direct import SPAN_SLACK
 from gramian.linear_model._frame import Frame, choose_frame
 from gramian.linear_model._lbfgs import lbfgs
 from gramian.linear_model._newton import Curvature, newton
@@ -22,8 +23,9 @@ from gramian.linear_model._objective import Loss, Objective, Result, warn_unfini
 
 # The coefficients up to which Hessians are formed unasked.
 MOST_FOR_NEWTON = 1024
+# The iterations after which Newton's method takes over from the other solvers.
+_PATIENCE = 1000
 _NEWTON_RCOND = 1e-8
-_SPAN_SLACK = 1e-10
 
 
 class Fit(NamedTuple):
@@ -54,7 +56,6 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
         check_cells_fit(size**2, f"The Hessians of {size} coefficients", 'Use solver="lbfgs".')
     elif solver not in ("lbfgs", *DESCENTS):
         solver = "newton-cholesky" if size <= MOST_FOR_NEWTON else "lbfgs"
-    is_newton = solver == "newton-cholesky"
 
     factors = _class_factors(options.class_weight, classes, moments.weight)
     totals = moments.weight if factors is None else moments.weight * factors
@@ -64,18 +65,14 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
         pool_statistics(form, moments),
         intercept,
         penalty * moments.weight.sum() / weight,
-        _NEWTON_RCOND if is_newton else LEAST_RCOND,
+        _NEWTON_RCOND if solver == "newton-cholesky" else LEAST_RCOND,
     )
     loss: Loss = "logistic" if k == 1 else "softmax"
     objective = Objective.over(frame, loss, intercept, penalty, weight)
 
     theta = _start(objective, frame, totals, warm if warm and warm.slopes.shape == (k, d) else None)
-    if is_newton:
-        result = newton(objective, theta, options.tol, options.max_iter)
-    elif solver == "lbfgs":
-        result = lbfgs(objective, theta, options.tol, options.max_iter)
-    else:
-        result = descend(objective, theta, options)
+    result, solver = _minimise(objective, theta, solver, options)
+    is_newton = solver == "newton-cholesky"
 
     errors, verdict = None, result
     if not penalty and (is_newton or size <= MOST_FOR_NEWTON):
@@ -88,6 +85,23 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
     _report(verdict, solver, objective, frame)
     affine = frame.restore(result.theta * objective.units)
     return Fit(classes, affine, np.array(result.losses), solver, weight, errors)
+
+
+def _minimise(objective: Objective, theta: Floats, solver: str, options: Any) -> tuple[Result, str]:
+    """Return where the fit stopped, and which solver took it there."""
+    if solver == "newton-cholesky":
+        return newton(objective, theta, options.tol, options.max_iter), solver
+    # Near separation the loss is so flat in some directions that gradients alone make no way.
+    may_hand_over = options.max_iter is None and theta.size <= MOST_FOR_NEWTON
+    max_iter = _PATIENCE if may_hand_over else options.max_iter
+    if solver == "lbfgs":
+        result = lbfgs(objective, theta, options.tol, max_iter)
+    else:
+        result = descend(objective, theta, options, max_iter)
+    if not may_hand_over or result.status in ("converged", "separated"):
+        return result, solver
+    rest = newton(objective, result.theta, options.tol, None)
+    return rest._replace(losses=result.losses + rest.losses), "newton-cholesky"
 
 
 def _class_factors(class_weight: Any, classes: Array, totals: Floats) -> Floats | None:
@@ -146,7 +160,7 @@ def _standard_errors(objective: Objective, frame: Frame, theta: Floats) -> Float
     reading *= units
     blocks = Curvature(hessian, len(theta)).covariances()
     variances = np.array([(_gramian.matmul(reading, b) * reading).sum(axis=1) for b in blocks])
-    unknown = np.square(axes[units[:-1] > 0]).sum(axis=0) < 1 - _SPAN_SLACK
+    unknown = np.square(axes[units[:-1] > 0]).sum(axis=0) < 1 - SPAN_SLACK
     variances[:, np.append(unknown, origin[unknown].any())] = np.inf
     errors: Floats = np.sqrt(variances.clip(min=0) / objective.weight)
     return errors

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from gramian import _gramian, linalg
+from gramian._secants import dot
 from gramian._sources import Chunk, as_source
 from gramian._types import Array, Floats
-from gramian.linear_model._objective import Objective, Point, Result, dot
+from gramian.linear_model._objective import Objective, Point, Result
 
 _MOST_ITERATIONS = 200
 _TOLERANCE = 1e-7

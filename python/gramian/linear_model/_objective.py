@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gramian import _gramian
 from gramian._checks import warn
+from gramian._secants import dot
 from gramian._sources import Chunk, Source
 from gramian._types import Floats
 from gramian.linear_model._frame import Frame
@@ -139,10 +140,6 @@ class Gauge:
             is_flat = slope > 1e-5 * size * self._least and objective.loss != "squared"
             return "unbounded" if is_flat else "converged"
         return None
-
-
-def dot(first: Floats, second: Floats) -> float:
-    return float((first * second).sum())
 
 
 def largest(values: Floats) -> float:

@@ -36,7 +36,8 @@ def descend_squares(
         shifted = frame._replace(source=frame.source.derive(partial(_pick, target, level)))
         scale = float(np.hypot(np.sqrt(variance), mean - level)) or 1.0
         objective = Objective.over(shifted, "squared", intercept, penalty, weight, scale)
-        theta, losses, status = descend(objective, np.zeros((1, len(objective.units))), options)
+        start = np.zeros((1, len(objective.units)))
+        theta, losses, status = descend(objective, start, options, options.max_iter)
         if status != "converged":
             warn_unfinished(options.solver, len(losses))
         fits.append(theta[0] * objective.units)

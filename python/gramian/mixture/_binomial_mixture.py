@@ -263,7 +263,8 @@ class BinomialMixture(Mixture[BinomialParameters]):
         parameters = self._parameters_for(source)
         if (count := len(parameters.weights)) != self.n_components:
             raise ValueError(
-                f"warm_start cannot change n_components from {count}. Set warm_start=False."
+                f"partial_fit and warm_start cannot change n_components from {count}. "
+                "Call fit with warm_start=False."
             )
         return parameters
 

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from gramian._sources import Source
-from gramian.mixture._family import Family, Labeller, Parameters, Point, Problem, Tally
+from gramian.mixture._family import Family, Parameters, Point, Problem, Tally
+from gramian.mixture._quasi_newton import climb
 from gramian.mixture._squarem import STRIDE_GROWTH, squarem_cycle
 
 # tol="auto" stops when the gain still to come, a row, stays under this for so many cycles.
 AUTO_THRESHOLD = 1e-7
 _CALM_CYCLES = 3
+# A fit that needs more cycles than this has a flat likelihood, where a quasi-Newton run is quicker.
+_QUICK_CYCLES = 15
 
 
 @dataclass
@@ -32,20 +34,6 @@ class State(Generic[Parameters]):
 
 
 Report = Callable[[State[Any]], None]
-
-
-def run_em(
-    source: Source,
-    family: Family[Parameters],
-    start: Parameters,
-    labels: Labeller | None = None,
-    *,
-    tol: float | str = "auto",
-    max_iter: int = 100,
-    threshold: float = AUTO_THRESHOLD,
-) -> State[Parameters]:
-    """Run EM from ``start``: plain if ``tol`` is a number, or else accelerated."""
-    return iterate(Problem(source, family, labels), State(start), tol, max_iter, threshold)
 
 
 def iterate(
@@ -84,9 +72,14 @@ def _accelerated_cycle(
 ) -> None:
     is_first = state.path is None
     start = state.path or problem.evaluate(state.parameters)
-    state.path, state.stride_limit, remaining = squarem_cycle(problem, start, state.stride_limit)
+    family, ahead = problem.family, start
+    is_slow = len(state.lower_bounds) >= _QUICK_CYCLES and not state.calm_cycles
+    if is_slow and family.ascends and not family.hard and not collapsed(family, state):
+        ahead = climb(problem, start, threshold)
+    state.path, state.stride_limit, remaining = squarem_cycle(problem, ahead, state.stride_limit)
+    remaining += ahead.likelihood - start.likelihood
     # A start may lie under the floor, and so be likelier than anything that is allowed.
-    if is_first or state.path.likelihood >= state.lower_bound or not problem.family.ascends:
+    if is_first or state.path.likelihood >= state.lower_bound or not family.ascends:
         state.parameters, state.statistics, state.lower_bound = state.path
     state.calm_cycles = state.calm_cycles + 1 if remaining < threshold else 0
     state.converged = state.calm_cycles >= _CALM_CYCLES or remaining == 0

@@ -7,6 +7,7 @@ import numpy as np
 
 from gramian import _gramian
 from gramian._checks import check_floats, check_shares
+from gramian._range import narrowed
 from gramian._statistics import diagonals
 from gramian._types import Array, Floats
 from gramian.mixture._arguments import check_table
@@ -26,8 +27,7 @@ def publish(parameters: GaussianParameters, dtype: np.dtype[Any]) -> dict[str, A
     spreads = parameters.factors, parameters.covariances, precisions
     for name, array in zip(SPREADS, spreads, strict=True):
         arrays[name] = array[0] if kind == "tied" else array[:, 0] if kind == "spherical" else array
-    with np.errstate(over="ignore"):
-        return {name: array.astype(dtype) for name, array in arrays.items()}
+    return {name: narrowed(name, array, dtype) for name, array in arrays.items()}
 
 
 def read_attributes(

@@ -1,5 +1,6 @@
 """Gaussian components for the EM loop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -239,3 +240,17 @@ class GaussianFamily:
             f"{name_columns([error.pivot], self.column_names)}: its rows are too few, or constant "
             "or collinear there. Use reg_covar='auto' or a positive number, or fewer components."
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegularisedFamily(GaussianFamily):
+    """Covariances pass through ``regularise`` before the floor."""
+
+    regularise: Callable[[Floats], Floats]
+
+    @property
+    def ascends(self) -> bool:
+        return False
+
+    def _factor(self, covariances: Floats, previous: Floats | None = None) -> tuple[Floats, Floats]:
+        return super()._factor(self.regularise(covariances), previous)

@@ -42,7 +42,8 @@ class GaussianMixture(RowMixture[GaussianParameters]):
         A number is added to every variance. "auto" is a floor that follows each column's units
         and leaves healthy components as they are.
     max_iter : int, default=100
-        The most iterations on all rows from each start. An accelerated one is about three passes.
+        The most iterations on all rows from each start. An accelerated one is about three passes,
+        and after the 15th may be 50 or more.
     n_init : int, default=1
         The number of starts. The likeliest fit with no collapsed component is kept.
     init_params : {"auto", "kmeans", "k-means++", "random", "random_from_data"}, default="auto"
@@ -294,8 +295,8 @@ class GaussianMixture(RowMixture[GaussianParameters]):
         current = len(parameters.weights), parameters.covariance_type
         if current != (self.n_components, self.covariance_type):
             raise ValueError(
-                f"warm_start cannot change n_components and covariance_type from {current}. "
-                "Set warm_start=False."
+                "partial_fit and warm_start cannot change n_components and covariance_type from "
+                f"{current}. Call fit with warm_start=False."
             )
         return parameters
 

@@ -14,13 +14,19 @@ _LLOYD_TOLERANCE = 2e-3
 # Distances are magnified so that, beside a remote outlier, the small ones are not rounded away
 # when the density's constant is added.
 _MAGNIFICATION = 2.0**26
+_NEGLIGIBLE = 1e-100
+# A centre farther than this would overflow, and gets no more rows for it.
+_FARTHEST = 1e100
 # Whitening would otherwise blow up the rounding in collinear columns.
 _LEAST_CORRELATION = 1e-6
 
 
 def column_scales(variances: Floats, metric: Metric = "standardised") -> Floats:
     if metric == "raw":
-        variances = np.full_like(variances, variances.max())
+        # A column that is negligible beside the widest must not become too small to square.
+        widest = variances.max()
+        own = np.minimum(variances, _NEGLIGIBLE * widest) / _NEGLIGIBLE
+        variances = np.where((variances == 0) | (variances > _NEGLIGIBLE * widest), widest, own)
     return 1 / np.sqrt(np.where(variances > 0, variances, 1))
 
 
@@ -53,7 +59,8 @@ class Cloud(NamedTuple):
 
     def place(self, centres: Floats) -> Floats:
         """Measure these centres as the rows were, unless those were whitened."""
-        return (centres - self.centre) * self.scales
+        with np.errstate(over="ignore"):
+            return ((centres - self.centre) * self.scales).clip(-_FARTHEST, _FARTHEST)
 
     def spread_picks(self, count: int, rng: np.random.Generator) -> Codes:
         """Pick ``count`` points by k-means++. Too few points are repeated."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from gramian import _gramian
 from gramian._checks import name_columns
+from gramian._range import check_squares
 from gramian._sources import Chunk, Source
 from gramian._types import Array, Floats
 from gramian.mixture._family import Labeller
@@ -15,6 +16,8 @@ from gramian.mixture._family import Labeller
 SAMPLE_ROWS = 4096
 _SAMPLE_CELLS = 2**19
 _ROWS_PER_COMPONENT = 8
+# A component may be much tighter than the data, and its variance must still have an inverse.
+_LEAST_VARIANCE = 1e-270
 
 
 class Stratum(NamedTuple):
@@ -54,7 +57,13 @@ class Survey:
                 f"X has only NaN in {unseen}, so there is nothing to learn of it. "
                 "Drop what was never observed."
             )
+        check_squares(squares)
         self.variances = squares / weight
+        if (tiny := (self.variances > 0) & (self.variances < _LEAST_VARIANCE)).any():
+            raise ValueError(
+                f"X is too small in {name_columns(np.flatnonzero(tiny), source.column_names)}: EM "
+                f"needs a standard deviation of at least {_LEAST_VARIANCE**0.5:g}. Rescale it."
+            )
 
     @cached_property
     def first_draw(self) -> Draw:

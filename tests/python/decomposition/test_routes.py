@@ -151,3 +151,11 @@ def test_the_default_pca_of_a_sparse_matrix_is_exact(rng):
     dense = X.toarray()
     expected = np.linalg.svd(dense - dense.mean(axis=0), compute_uv=False)[:5]
     assert_allclose(gr.PCA(5, random_state=0).fit(X).singular_values_, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("solver", ["full", "randomized"])
+def test_light_rows_count_by_the_directions_that_they_span(rng, solver):
+    X = rng.normal(size=(500, 2)) @ rng.normal(size=(2, 400)) + rng.normal(size=(500, 400))
+    model = gr.PCA(2, svd_solver=solver).fit(X, sample_weight=0.01)
+    variances = np.linalg.eigvalsh(np.cov(X.T, ddof=0)) * 5 / 4
+    assert model.noise_variance_ == pytest.approx(variances[:-2].mean())

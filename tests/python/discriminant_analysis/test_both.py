@@ -147,3 +147,11 @@ def test_a_missing_cell_of_a_constant_column_changes_no_score(make, rng):
         model = make().fit(np.c_[X, np.ones(30)], y)
     scores = model.decision_function(np.c_[X, np.full(30, np.nan)])
     assert_allclose(scores, make().fit(X, y).decision_function(X))
+
+
+def test_labels_of_two_types_merge_exactly_or_are_refused(make, blobs):
+    X, y = blobs(k=2)
+    model = make().fit(X, y).merge(make().fit(X, y.astype(np.uint64) + 2**63))
+    assert model.classes_.tolist() == [0, 1, 2**63, 2**63 + 1]
+    with pytest.raises(ValueError, match="y mixes 0 with b'0'"):
+        make().fit(X, y).partial_fit(X, y.astype(bytes))

@@ -14,7 +14,7 @@ def punch(X, share, rng):
     return np.where(rng.random(X.shape) < share, np.nan, X)
 
 
-def plain_em(X, y, tied, steps=150):
+def plain_em(X, y, tied, steps=150, regularise=lambda S: S):
     """Fit by the textbook's steps, one pattern of missing cells at a time."""
     k, d = y.max() + 1, X.shape[1]
     means, covariances = np.zeros((k, d)), np.array([np.eye(d)] * k)
@@ -30,6 +30,7 @@ def plain_em(X, y, tied, steps=150):
             means[j], covariances[j] = rows.mean(axis=0), np.cov(rows.T, ddof=0) + extra / len(rows)
         if tied:
             covariances[:] = np.average(covariances, axis=0, weights=np.bincount(y))
+        covariances = regularise(covariances)
     return means, covariances
 
 
@@ -84,6 +85,28 @@ def test_a_constant_column_with_holes_is_ignored(make, blobs, rng, dtype):
 def test_breast_cancer_with_three_tenths_missing(make, rng):
     X, X_test, y, y_test = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
     assert make().fit(X, y).score(punch(X_test, 0.3, rng), y_test) > 0.9
+
+
+def test_a_fit_to_breast_cancer_with_three_tenths_missing(make, rng):
+    X, X_test, y, y_test = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
+    assert make().fit(punch(X, 0.3, rng), y).score(X_test, y_test) > 0.92
+
+
+@pytest.mark.parametrize("complete", [0, 20])
+def test_each_step_is_shrunk_and_few_complete_rows_weaken_correlations(make, blobs, complete):
+    X, y = blobs(60, 3, 2)
+    X[np.arange(complete, 60), np.arange(complete, 60) % 3] = np.nan
+    tied = make is gr.LinearDiscriminantAnalysis
+    rows = 60 if tied else 30
+
+    def regularise(S):
+        S = S if complete else (rows * S + 3 * S * np.eye(3)) / (rows + 3)
+        return 0.8 * S + 0.2 * np.trace(S, axis1=1, axis2=2)[:, None, None] / 3 * np.eye(3)
+
+    means, covariances = plain_em(X, y, tied, 40, regularise)
+    model = make(shrinkage=0.2, store_covariance=True).fit(X, y)
+    assert_allclose(model.means_, means, atol=1e-6)
+    assert_allclose(model.covariance_, covariances[0] if tied else covariances, atol=1e-6)
 
 
 def test_refusals(make, blobs):

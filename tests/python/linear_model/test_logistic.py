@@ -201,3 +201,12 @@ def test_far_tails():
 def test_options_are_refused_by_name(blobs, options, message):
     with pytest.raises(ValueError, match=message):
         gr.LogisticRegression(**options).fit(*blobs())
+
+
+@pytest.mark.parametrize("solver", ["gd", "sgd"])
+def test_newton_finishes_a_descent_that_separation_has_stalled(solver):
+    X, y = load_iris(return_X_y=True)
+    model = gr.LogisticRegression(C=1e8, solver=solver).fit(X, y)
+    assert (model.solver_, model.n_iter_[0] < 1100) == ("newton-cholesky", True)
+    peer = linear_model.LogisticRegression(C=1e8, solver="newton-cholesky", tol=1e-14).fit(X, y)
+    assert_allclose(model.coef_, peer.coef_, rtol=1e-4)

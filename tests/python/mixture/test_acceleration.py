@@ -39,6 +39,15 @@ def test_converged_can_be_believed(blobs, kind, seed):
     assert gain_from_going_on(model, X) < 1e-6
 
 
+@pytest.mark.parametrize(("n", "d", "k", "seed"), [(5000, 1, 6, 0), (3000, 2, 5, 1)])
+def test_too_many_components_still_converge(n, d, k, seed):
+    X = np.random.default_rng(seed).normal(size=(n, d))
+    model = gr.GaussianMixture(k, covariance_type="diag", random_state=seed).fit(X)
+    assert 15 < model.n_iter_ < 40
+    assert np.diff(model.lower_bounds_).min() >= 0
+    assert gain_from_going_on(model, X, 1000) < 1e-7
+
+
 def test_too_few_cycles_are_not_convergence():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         model = gr.GaussianMixture(2, max_iter=2, random_state=0).fit(slow_problem())
