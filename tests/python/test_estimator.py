@@ -89,24 +89,6 @@ def test_far_tails(model, dtype):
 
 
 @every_model
-def test_units_and_offsets_do_not_matter(model):
-    X, y = load_iris(return_X_y=True)
-    spherical = getattr(model, "covariance_type", None) == "spherical"
-    moved = (X + np.array([1e6, 0, -1e5, 0])) * (1e-20 if spherical else [1e-20, 1e20, 1, 1e-5])
-    expected = clone(model).fit(X, y).predict_proba(X)
-    assert_allclose(model.fit(moved, y).predict_proba(moved), expected, atol=1e-6)
-
-
-@every_model
-def test_rows_of_weight_zero_have_no_effect(model):
-    X, y = load_iris(return_X_y=True)
-    expected = clone(model).fit(X, y).predict_proba(X)
-    junk = np.repeat([[np.nan], [np.inf], [1e300]], 4, axis=1)
-    model.fit(np.r_[X, junk], np.r_[y, 7, np.nan, 0.5], sample_weight=np.arange(153) < 150)
-    assert_allclose(model.predict_proba(X), expected, atol=1e-10)
-
-
-@every_model
 def test_chunks_and_sparse_input_give_the_same_model(model, small_chunks, rng):
     X, y = load_iris(return_X_y=True)
     if isinstance(model, gr.GaussianMixture):

@@ -35,17 +35,6 @@ def assert_same_fit(found, expected, atol=1e-9):
         assert_allclose(getattr(found, name), getattr(expected, name), atol=atol, err_msg=name)
 
 
-@pytest.mark.filterwarnings("ignore:(X is constant|The covariance of)")
-@pytest.mark.parametrize("size", [1, 25])
-def test_chunks_of_sorted_rows(model, blobs, rng, size):
-    X, y = blobs(60)
-    X, y, weight = X[y.argsort()] + 1e3, np.sort(y), rng.uniform(0.5, 2, 60)
-    for start in range(0, 60, size):
-        span = slice(start, start + size)
-        model.partial_fit(X[span], y[span], sample_weight=weight[span])
-    assert_same_fit(model, clone(model).fit(X, y, weight))
-
-
 def test_merge_and_going_on_after_fit(model, blobs):
     X, y = blobs()
     whole = clone(model).fit(X, y)

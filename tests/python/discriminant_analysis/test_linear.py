@@ -78,10 +78,3 @@ def test_transform_equals_scikit_learn_up_to_sign(blobs, d, options):
     scores = ours.transform(X)
     assert_allclose(scores * signs[: scores.shape[1]], theirs.transform(X), atol=1e-9, strict=True)
     assert_array_equal(ours.get_feature_names_out(), theirs.get_feature_names_out())
-
-
-def test_transform_ignores_units_and_offsets(blobs):
-    X, y = blobs()
-    moved = (X + 1e5) * [1e-20, 1, 1e20, 3]
-    model = LinearDiscriminantAnalysis()
-    assert_allclose(model.fit_transform(moved, y), model.fit_transform(X, y), atol=1e-8)

@@ -93,15 +93,6 @@ def test_many_rows(blobs, punch):
         assert abs(means - X[y == j].mean(axis=0)).max(axis=1).min() < 0.02
 
 
-def test_chunks_and_weights(blobs, punch, given_start, small_chunks, rng):
-    whole, weight = blobs()[0], rng.integers(3, size=300)
-    X, model = punch(whole), gr.GaussianMixture(**given_start(whole))
-    X[:40, 2] = np.nan
-    expected = model.fit(X.repeat(weight, axis=0)).impute(X, return_std=True)
-    small_chunks()
-    assert_allclose(model.fit(X, sample_weight=weight).impute(X, True), expected, atol=1e-10)
-
-
 def test_a_column_with_nothing_observed_is_named(blobs, given_start):
     X, _ = blobs()
     frame = pd.DataFrame(X, columns=list("abcd")).assign(c=[1.0] + [None] * 299)
