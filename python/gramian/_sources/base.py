@@ -181,10 +181,11 @@ def run_on_chunk(
         elif math.isinf(error.value):
             fault = f"infinity at {place}. Drop that row or give the cell a finite value."
         else:
-            size = "small" if abs(error.value) < _TINY else "large, or too far from the model,"
+            is_small = abs(error.value) < _TINY
+            size = "small" if is_small else "large, or too far from the model,"
             fault = (
                 f"{error.value:g} at {place}, which is too {size} to square in "
-                f"{chunk.rows.dtype}. Rescale that column."
+                f"{chunk.rows.dtype}. Rescale that column{', or the weights' if is_small else ''}."
             )
         kind = MissingCellError if math.isnan(error.value) else ValueError
         raise kind(f"{name} contains {fault}") from None

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from gramian._optional import import_optional
-from gramian._sources.parquet import _reading as reading
+from gramian._sources.parquet import reading
 
 _WILDCARD = re.compile(r"[*?[]")
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"

@@ -184,7 +184,11 @@ class _Polars(Matrix):
 
 class _Arrow(Matrix):
     def __init__(self, X: Any) -> None:
-        types, dtypes = sys.modules["pyarrow"].types, X.schema.types
+        index = [name for name in X.schema.names if name.startswith("__index_level_")]
+        if index and X.schema.pandas_metadata:  # The row numbers that pandas adds are not data.
+            X = X.drop_columns(index)
+        types = sys.modules["pyarrow"].types
+        dtypes = [kind.value_type if types.is_dictionary(kind) else kind for kind in X.schema.types]
         super().__init__(X, single=all(map(types.is_float32, dtypes)), names=X.schema.names)
         tests = (
             types.is_floating,

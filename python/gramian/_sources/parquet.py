@@ -1,39 +1,15 @@
 """Reading Parquet files and PyArrow datasets in bounded memory."""
 
-import errno
-import glob
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from gramian._optional import import_optional
 from gramian._sources.parts import Part
 from gramian._sources.stream import Reader
 
 # Without a buffer, each column of a row group is read whole, however large the group.
 _BUFFER_BYTES = 2**22
 _LEAST_BUFFER_BYTES = 2**14
-
-
-def open_parquet(where: Any) -> Any:
-    """Return the dataset of a file, a folder (with any ``key=value`` levels), a glob or a list."""
-    datasets = import_optional("pyarrow.dataset", "parquet", "Reading Parquet")
-    paths = where if isinstance(where, str) else [os.fspath(path) for path in where]
-    if isinstance(where, str) and "://" not in where and not Path(where).exists():
-        paths = os.path.expanduser(where)  # noqa: PTH111
-        if not Path(paths).exists():
-            matches = map(Path, sorted(glob.glob(paths, recursive=True)))  # noqa: PTH207
-            # Writers leave files such as _SUCCESS beside the data.
-            paths = [str(path) for path in matches if path.is_file() and path.name[0] not in "._"]
-        if not paths:
-            raise FileNotFoundError(errno.ENOENT, "No file or folder matches", where)
-    with _reading(f"{where!r} as Parquet (for CSV, scan polars.scan_csv(path))"):
-        dataset = datasets.dataset(paths, format="parquet", partitioning="hive")
-    if not dataset.files:
-        raise ValueError(f"The folder {where!r} holds no files. Give one with Parquet files.")
-    return dataset
 
 
 def column_names(schema: Any) -> list[str]:
@@ -52,7 +28,8 @@ def read_dataset(dataset: Any, needed: list[str], rows: int, *, every_column: bo
     # Footers are cheap, so a bad last file is found before the first is decoded.
     for fragment in fragments:
         with _open_file(fragment, _LEAST_BUFFER_BYTES) as file:
-            _check_columns(fragment, file.schema_arrow, needed, known)
+            if file.metadata.num_rows:
+                _check_columns(fragment, file.schema_arrow, needed, known)
             n_rows += file.metadata.num_rows
 
     def parts() -> Iterator[Part]:
@@ -76,7 +53,7 @@ def _parquet_fragments(dataset: Any) -> list[Any] | None:
     except ValueError:  # It has a filter.
         return None
     for fragment in fragments:
-        with _reading(f"the file {fragment.path!r}"):
+        with reading(f"the file {fragment.path!r}"):
             if fragment.num_row_groups != fragment.metadata.num_row_groups:
                 return None
     return fragments
@@ -99,7 +76,7 @@ def _file_parts(fragment: Any, schema: Any, needed: list[str], rows: int) -> Ite
 
 
 def _scanned_parts(dataset: Any, needed: list[str], rows: int) -> Iterator[Part]:
-    with _reading("the dataset"):
+    with reading("the dataset"):
         # With threads, the scanner reads ahead of a slow consumer without limit.
         batches = dataset.to_batches(
             columns=needed,
@@ -149,12 +126,12 @@ def _check_unchanged(fragment: Any, stamp: Any) -> None:
 def _open_file(fragment: Any, buffer_bytes: int) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
-    with _reading(f"the file {fragment.path!r}"), fragment.open() as handle:
+    with reading(f"the file {fragment.path!r}"), fragment.open() as handle:
         yield ParquetFile(handle, buffer_size=buffer_bytes, pre_buffer=False)
 
 
 @contextmanager
-def _reading(subject: str) -> Iterator[None]:
+def reading(subject: str) -> Iterator[None]:
     import pyarrow as pa
 
     try:

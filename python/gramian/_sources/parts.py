@@ -9,6 +9,7 @@ import numpy as np
 from gramian._sources.apart import Apart
 from gramian._sources.array import ArraySource
 from gramian._sources.base import Chunk
+from gramian._sources.columns import NoWeightError
 from gramian._sources.matrices import REAL_KINDS, as_matrix
 
 _SAME = "Give every part the same columns, in the same order."
@@ -101,7 +102,7 @@ class Census(NamedTuple):
         if not self.rows:
             raise ValueError(NO_ROWS)
         if not self.weighty_rows:
-            raise ValueError("sample_weight is zero for every row. Give some a positive weight.")
+            raise NoWeightError
 
     def require_same(self, before: "Census | None") -> None:
         if before is None:

@@ -1,5 +1,6 @@
 """The source for rows that are read in order on this machine, never all at once."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial, reduce
@@ -145,6 +146,10 @@ class StreamSource(Source):
 
 
 def _copy(chunk: Chunk) -> Chunk:
-    return Chunk._make(
-        np.copy(field) if isinstance(field, np.ndarray | Apart) else field for field in chunk
-    )
+    def copy(field: Any) -> Any:
+        if isinstance(field, np.ndarray | Apart):
+            return np.copy(field)
+        # Labels of pandas, polars or Arrow, whose own copies may share a buffer.
+        return pickle.loads(pickle.dumps(field)) if hasattr(field, "__len__") else field
+
+    return Chunk._make(map(copy, chunk))

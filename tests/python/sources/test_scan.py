@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 from numpy.testing import assert_allclose
@@ -209,3 +210,14 @@ def test_text_as_polars_gives_it_to_arrow(frame, kind):
     model = LDA().fit(gr.scan(table, target="kind"))
     assert_allclose(model.means_, frame.groupby("kind").mean())
     assert model.classes_.tolist() == ["u", "v", "w"]
+
+
+def test_a_file_without_rows_needs_no_columns(frame, folder):
+    for name in ("+first", "last"):
+        pd.DataFrame().to_parquet(folder / f"{name}.parquet")
+    assert_allclose(LDA().fit(gr.scan(folder, target="kind")).means_, frame.groupby("kind").mean())
+
+
+def test_arrow_gives_coded_numbers_but_not_the_row_numbers_of_pandas():
+    frame = pd.DataFrame({"a": pd.Categorical([5, 7, 9]), "b": [True, True, False]}, [4, 0, 9])
+    assert_allclose(gr.moments(pa.table(frame)).mean, [7, 2 / 3])

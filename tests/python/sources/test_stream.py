@@ -7,6 +7,8 @@ import tracemalloc
 import h5py
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
@@ -247,3 +249,24 @@ def test_predictions_are_not_cut_to_fit_their_store(blobs):
             predictions.write(out)
     assert_array_equal(classes.write(np.empty(300, "S5")).astype(str), model.predict(X))
     assert_allclose(probabilities.write(np.empty((300, 3), "f4")), probabilities, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda y: pd.arrays.IntegerArray(y, np.zeros(len(y), bool)), pa.array, pl.Series]
+)
+def test_labels_of_any_library_may_share_one_buffer(blobs, wrap):
+    X, y = blobs()
+
+    def chunks():
+        buffer = np.empty(10, np.int64)
+        for start in range(0, 300, 10):
+            buffer[:] = y[start : start + 10]
+            yield X[start : start + 10], wrap(buffer)
+
+    assert_allclose(LDA().fit(chunks).coef_, LDA().fit(X, y).coef_)
+
+
+def test_partial_fit_passes_over_a_stream_of_no_weight(blobs):
+    X, _ = blobs()
+    for model in gr.PCA(), gr.GaussianMixture():
+        assert not hasattr(model.partial_fit(lambda: [(X, None, np.zeros(300))]), "n_features_in_")
