@@ -285,6 +285,12 @@ def eigh(a: _Stack, /) -> tuple[_Stack, _Stack]:
     """
 
 def eigvalsh(a: _Stack, /) -> _Stack: ...
+def square_root(a: _Stack, /) -> tuple[_Stack, bool]:
+    """Return the symmetric roots, and whether any negative eigenvalue was taken as zero."""
+
+def residual_squares(a: _Stack, x: _Stack, b: _Stack, /) -> _Stack:
+    """Return the sum of squares of each column of ``b - a @ x``."""
+
 def least_squares(
     a: _Stack, b: _Stack | None, cutoff: _Floats | None, /
 ) -> tuple[_Stack, _Indices]:

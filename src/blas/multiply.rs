@@ -16,6 +16,8 @@ pub(super) const DEPTH: usize = 256;
 const HEIGHT_BYTES: usize = 192 * 8;
 /// The columns of `b` packed at once.
 const WIDTH: usize = 2048;
+/// The products in a slice below which threads would mostly pass cache lines back and forth.
+const LEAST_SHARED: usize = 1 << 20;
 
 /// Updates `c` by the product `a b`.
 pub fn multiply<T: Real>(c: MatMut<T>, a: MatRef<T>, b: MatRef<T>, update: Update) {
@@ -77,7 +79,7 @@ struct Cuts {
 impl Cuts {
     fn new<T: Real>((rows, cols): (usize, usize), depth: usize) -> Self {
         let most_height = HEIGHT_BYTES / size_of::<T>();
-        if exec::width() == 1 || ((rows * cols) as f64) * (depth as f64) < exec::WORTH_A_TASK {
+        if exec::width() == 1 || rows.saturating_mul(cols * depth) < LEAST_SHARED {
             return Cuts { is_shared: false, height: most_height, width: WIDTH };
         }
         let height = rows.div_ceil(2).next_multiple_of(16).clamp(32, most_height);

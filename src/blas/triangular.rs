@@ -1,15 +1,9 @@
 //! Solves, inverses and products of triangular matrices, by halving down to a leaf.
 
-use gramian_kernels::{Diagonal, LEAF, Update};
+use gramian_kernels::{Diagonal, LEAF, Triangle, Update};
 
 use super::{ENTRY_COST, halfway, mirror_lower, multiply, multiply_lower};
 use crate::{MatMut, MatRef, Real, exec};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Triangle {
-    Lower,
-    Upper,
-}
 
 /// `b ← l⁻¹ b`. Only the lower triangle of `l` is read.
 pub fn solve_lower<T: Real>(l: MatRef<T>, diagonal: Diagonal, b: MatMut<T>) {
@@ -43,8 +37,13 @@ fn substitute<T: Real>(a: MatRef<T>, triangle: Triangle, diagonal: Diagonal, b: 
     let n = a.rows();
     if n <= LEAF {
         return match triangle {
-            Triangle::Lower => leaf(a, diagonal, b),
-            Triangle::Upper => leaf(a.reversed_rows().reversed_cols(), diagonal, b.reversed_rows()),
+            _ if b.cols() == 1 => T::kernels().solve_vector(a, triangle, diagonal, b),
+            Triangle::Lower => T::kernels().solve_leaf(a, diagonal, b.t()),
+            Triangle::Upper => T::kernels().solve_leaf(
+                a.reversed_rows().reversed_cols(),
+                diagonal,
+                b.reversed_rows().t(),
+            ),
         };
     }
     let (a11, a12, a21, a22) = a.quarters(halfway(n));
@@ -58,22 +57,6 @@ fn substitute<T: Real>(a: MatRef<T>, triangle: Triangle, diagonal: Diagonal, b: 
     substitute(second, triangle, diagonal, rest);
 }
 
-fn leaf<T: Real>(l: MatRef<T>, diagonal: Diagonal, mut b: MatMut<T>) {
-    if b.cols() > 1 {
-        return T::kernels().solve_leaf(l, diagonal, b.t());
-    }
-    // One right-hand side cannot fill the lanes.
-    let (n, mut x) = (l.rows(), [T::zero(); LEAF]);
-    for side in 0..b.cols() {
-        (0..n).for_each(|row| x[row] = b[(row, side)]);
-        for col in 0..n {
-            let known = if diagonal == Diagonal::Stored { x[col] / l[(col, col)] } else { x[col] };
-            b[(col, side)] = known;
-            (col + 1..n).for_each(|row| x[row] -= l[(row, col)] * known);
-        }
-    }
-}
-
 /// Inverts a lower triangular matrix in place. Its upper triangle must be zero, and stays so.
 pub fn invert_lower<T: Real>(mut l: MatMut<T>) {
     let n = l.rows();
@@ -81,7 +64,7 @@ pub fn invert_lower<T: Real>(mut l: MatMut<T>) {
         let mut inverse = vec![T::zero(); n * n];
         inverse.iter_mut().step_by(n + 1).for_each(|entry| *entry = T::one());
         let mut inverse = MatMut::row_major(&mut inverse, n, n);
-        leaf(l.view(), Diagonal::Stored, inverse.lend());
+        substitute(l.view(), Triangle::Lower, Diagonal::Stored, inverse.lend());
         return T::kernels().copy(l.lend(), inverse.view());
     }
     // The block below the diagonal is -L₂₂⁻¹ L₂₁ L₁₁⁻¹.

@@ -27,6 +27,12 @@ pub fn run<R: Send>(cost: f64, work: impl FnOnce() -> R + Send) -> R {
     }
 }
 
+/// Does the same for a factorization, whose many short steps gain less from threads. Set by the
+/// `cholesky` and `LU` benchmarks from 128 to 512.
+pub(crate) fn run_in_steps<R: Send>(cost: f64, work: impl FnOnce() -> R + Send) -> R {
+    run(cost / 4.0, work)
+}
+
 fn on_pool() -> bool {
     rayon::current_thread_index().is_some()
 }

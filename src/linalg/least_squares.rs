@@ -2,15 +2,20 @@
 
 use nalgebra::DMatrix;
 
+use super::least_norm::Solutions;
 use super::matrix::{
-    divide, identity, length, owned, product, require_rows, scale_rows, view, view_mut,
+    divide, divide_rows, identity, length, owned, product, require_rows, view, view_mut,
     with_widened, zeros,
 };
-use super::qr::{PivotedQr, restore_rows};
-use super::svd::{Svd, Vectors};
+use super::qr::PivotedQr;
+use super::svd::{Svd, Vectors, gram_of};
 use super::{check, cholesky};
 use crate::blas::{self, Diagonal, Update};
 use crate::{MatRef, Real, Result, exec};
+
+/// The least share of all squared singular values that the smallest has, for the normal equations to
+/// gain six digits a round.
+const LEAST_SQUARED_SHARE: f64 = 1e-9;
 
 /// How the rank is judged.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,43 +26,82 @@ pub enum Cutoff {
     Relative(f64),
 }
 
-/// The SVD that decides a matrix's rank.
-struct Judged {
-    svd: Svd<f64>,
-    rank: usize,
-    /// What each column was divided by.
+/// A matrix in the units in which its rank is judged.
+struct Scaled {
+    /// In `f64`, and divided by the lengths.
+    matrix: DMatrix<f64>,
     lengths: Vec<f64>,
+    /// The share of the largest singular value up to which the others are zero.
     tolerance: f64,
 }
 
-fn judge<T: Real>(a: MatRef<T>, cutoff: Cutoff, vectors: Vectors) -> Result<Judged> {
-    let ((m, n), mut lengths) = (a.shape(), crate::memory::zeros(&[a.cols()])?);
-    lengths.fill(1.0);
-    check::finite("a", a)?;
-    let (svd, tolerance) = with_widened(a, |a| match cutoff {
-        Cutoff::Relative(share) => Ok((Svd::new(a, vectors)?, share)),
-        Cutoff::Scaled => {
-            let mut scaled = owned(a)?;
-            for (column, size) in scaled.as_mut_slice().chunks_exact_mut(m.max(1)).zip(&mut lengths)
-            {
-                *size =
-                    Some(length(column).min(f64::MAX)).filter(|&size| size > 0.0).unwrap_or(1.0);
-                divide(column, *size);
-            }
-            // The arithmetic's rounding grows with the size. That of `f32` entries does not.
-            Ok((
-                Svd::new(&scaled, vectors)?,
-                (f64::EPSILON * m.max(n) as f64).max(2.0 * T::epsilon().widen()),
-            ))
+impl Scaled {
+    fn new<T: Real>(a: MatRef<T>, cutoff: Cutoff) -> Result<Self> {
+        let ((m, n), mut lengths) = (a.shape(), crate::memory::zeros(&[a.cols()])?);
+        lengths.fill(1.0);
+        check::finite("a", a)?;
+        let mut matrix = with_widened(a, owned)?;
+        if let Cutoff::Relative(tolerance) = cutoff {
+            return Ok(Scaled { matrix, lengths, tolerance });
         }
-    })?;
-    let rank = svd.values.iter().take_while(|&&value| value > tolerance * svd.values[0]).count();
-    Ok(Judged { svd, rank, lengths, tolerance })
+        for (column, size) in matrix.as_mut_slice().chunks_exact_mut(m.max(1)).zip(&mut lengths) {
+            *size = Some(length(column).min(f64::MAX)).filter(|&size| size > 0.0).unwrap_or(1.0);
+            divide(column, *size);
+        }
+        // The arithmetic's rounding grows with the size. That of `f32` entries does not.
+        let tolerance = (f64::EPSILON * m.max(n) as f64).max(2.0 * T::epsilon().widen());
+        Ok(Scaled { matrix, lengths, tolerance })
+    }
+
+    /// The Gram matrix, if it proves the columns far from dependent: it is still positive definite
+    /// less a shift that exceeds its rounding and the cutoff.
+    fn sound_gram(&self) -> Result<Option<DMatrix<f64>>> {
+        let (m, n) = self.matrix.shape();
+        if n == 0 || m < n {
+            return Ok(None);
+        }
+        let gram = exec::run((m * n) as f64 * (n as f64 + blas::ENTRY_COST), || {
+            gram_of(view(&self.matrix))
+        })?;
+        let share =
+            LEAST_SQUARED_SHARE.max(4.0 * (self.tolerance.powi(2) + (m + n) as f64 * f64::EPSILON));
+        let (mut shifted, trace) = (gram.clone(), gram.trace());
+        (0..n).for_each(|index| shifted[(index, index)] -= share * trace);
+        let is_sound = (1e-100..1e100).contains(&trace)
+            && cholesky::factor_in_place(view_mut(&mut shifted)).is_ok();
+        Ok(is_sound.then_some(gram))
+    }
+
+    /// Solves the normal equations, and refines twice, which makes them as accurate as a QR (Björck).
+    fn solve_normal(&self, mut gram: DMatrix<f64>, b: MatRef<f64>) -> Result<DMatrix<f64>> {
+        cholesky::factor_in_place(view_mut(&mut gram))?;
+        let a = view(&self.matrix);
+        let (mut x, mut residual) = (zeros(a.cols(), b.cols())?, owned(b)?);
+        for round in 0..3 {
+            if round > 0 {
+                blas::copy(view_mut(&mut residual), b);
+                blas::multiply(view_mut(&mut residual), a, view(&x), Update::Subtract);
+            }
+            let mut step = product(a.t(), view(&residual))?;
+            cholesky::solve_in_place(view(&gram), view_mut(&mut step));
+            x += step;
+        }
+        divide_rows(&mut x, &self.lengths);
+        Ok(x)
+    }
+
+    fn decompose(&self, vectors: Vectors) -> Result<(Svd<f64>, usize)> {
+        let svd = Svd::new(&self.matrix, vectors)?;
+        let rank =
+            svd.values.iter().take_while(|&&value| value > self.tolerance * svd.values[0]).count();
+        Ok((svd, rank))
+    }
 }
 
 /// The number of singular values above the cutoff.
 pub fn rank<T: Real>(a: MatRef<T>, cutoff: Cutoff) -> Result<usize> {
-    Ok(judge(a, cutoff, Vectors::None)?.rank)
+    let scaled = Scaled::new(a, cutoff)?;
+    Ok(if scaled.sound_gram()?.is_some() { a.cols() } else { scaled.decompose(Vectors::None)?.1 })
 }
 
 /// The `x` of least norm that minimises `‖a x - b‖`, or without `b` the pseudoinverse; and the rank.
@@ -67,7 +111,18 @@ pub fn solve<T: Real>(
     cutoff: Cutoff,
 ) -> Result<(DMatrix<f64>, usize)> {
     b.map_or(Ok(()), |b| require_rows(a.rows(), b.shape()).and(check::finite("b", b)))?;
-    let Judged { svd, rank, lengths, tolerance } = judge(a, cutoff, Vectors::Thin)?;
+    let scaled = Scaled::new(a, cutoff)?;
+    let suits_normal = |b: &MatRef<T>| {
+        let size = |col| check::largest(b.col_range(col..col + 1)).widen();
+        b.cols() <= a.cols() && (0..b.cols()).all(|col| (1e-100..1e100).contains(&size(col)))
+    };
+    if let Some(b) = b.filter(suits_normal)
+        && let Some(gram) = scaled.sound_gram()?
+    {
+        return Ok((with_widened(b, |b| scaled.solve_normal(gram, b))?, a.cols()));
+    }
+    let ((svd, rank), Scaled { lengths, tolerance, .. }) =
+        (scaled.decompose(Vectors::Thin)?, scaled);
     let (u, v) = (view(&svd.u).col_range(0..rank), view(&svd.v).col_range(0..rank));
     let mut weights = b.map_or_else(|| owned(u.t()), |b| with_widened(b, |b| product(u.t(), b)))?;
     divide_rows(&mut weights, &svd.values[..rank]);
@@ -86,86 +141,4 @@ pub fn solve<T: Real>(
     blas::solve_upper(r11, Diagonal::Stored, view_mut(&mut basic));
     let noise = tolerance.max(32.0 * f64::EPSILON);
     Ok((Solutions { dependence, basic, order: qr.col_order }.least_norm(&lengths, noise)?, rank))
-}
-
-fn divide_rows(matrix: &mut DMatrix<f64>, divisors: &[f64]) {
-    for column in matrix.as_mut_slice().chunks_exact_mut(divisors.len().max(1)) {
-        column.iter_mut().zip(divisors).for_each(|(entry, divisor)| *entry /= divisor);
-    }
-}
-
-/// The solutions of `z₁ + dependence z₂ = basic`, for unknowns `z` on scaled columns.
-pub(crate) struct Solutions {
-    pub dependence: DMatrix<f64>,
-    pub basic: DMatrix<f64>,
-    /// Which unknowns are `z₁`, and then which are `z₂`.
-    pub order: Vec<usize>,
-}
-
-impl Solutions {
-    /// The `x = z / lengths` of least norm. Dependences up to `noise` are taken to be none: between
-    /// columns of very different units, such a one would otherwise outweigh everything real.
-    pub fn least_norm(mut self, lengths: &[f64], noise: f64) -> Result<DMatrix<f64>> {
-        let (rank, free) = self.dependence.shape();
-        // 1. Solve for the longest columns, so that the dependences are small in the real units too.
-        for _ in 0..4 * (rank + free) + 1 {
-            exec::checkpoint();
-            let sizes: Vec<f64> = self.order.iter().map(|&col| lengths[col]).collect();
-            let mut largest = (16.0, None);
-            for (col, column) in
-                self.dependence.as_mut_slice().chunks_exact_mut(rank.max(1)).enumerate()
-            {
-                for (row, entry) in column.iter_mut().enumerate() {
-                    *entry = if entry.abs() > noise { *entry } else { 0.0 };
-                    if entry.abs() * sizes[rank + col] > largest.0 * sizes[row] {
-                        largest = (entry.abs() * sizes[rank + col] / sizes[row], Some((row, col)));
-                    }
-                }
-            }
-            let Some((row, col)) = largest.1 else { break };
-            self.exchange(row, col);
-        }
-
-        // 2. With K in the real units, x₁ = (I + K Kᵀ)⁻¹ basic and x₂ = Kᵀ x₁.
-        let Solutions { mut dependence, mut basic, order } = self;
-        let sizes: Vec<f64> = order.iter().map(|&col| lengths[col]).collect();
-        scale_rows(view_mut(&mut dependence).t(), &sizes[rank..]);
-        divide_rows(&mut dependence, &sizes[..rank]);
-        divide_rows(&mut basic, &sizes[..rank]);
-        let (k, mut gram) = (view(&dependence), identity(rank, rank)?);
-        blas::multiply_lower(view_mut(&mut gram), k, k.t(), Update::Add);
-        cholesky::factor_in_place(view_mut(&mut gram))?;
-        let mut x = zeros(rank + free, basic.ncols())?;
-        // The second round refines the first.
-        for _ in 0..2 {
-            let mut step = basic.clone();
-            let (mut solved, others) = view_mut(&mut x).split_rows(rank);
-            blas::multiply(view_mut(&mut step), k, others.view(), Update::Subtract);
-            let entries =
-                || (0..basic.ncols()).flat_map(|col| (0..rank).map(move |row| (row, col)));
-            entries().for_each(|entry| step[entry] -= solved[entry]);
-            cholesky::solve_in_place(view(&gram), view_mut(&mut step));
-            entries().for_each(|entry| solved[entry] += step[entry]);
-            blas::multiply(others, k.t(), view(&step), Update::Add);
-        }
-        restore_rows(&mut x, &order);
-        Ok(x)
-    }
-
-    /// Solves equation `row` for the free unknown `col`, and frees its own.
-    fn exchange(&mut self, row: usize, col: usize) {
-        let rank = self.dependence.nrows();
-        let mut pivots = view(&self.dependence).col(col).to_vec();
-        let pivot = std::mem::take(&mut pivots[row]);
-        self.dependence.column_mut(col).fill(0.0);
-        self.dependence[(row, col)] = 1.0;
-        for matrix in [&mut self.dependence, &mut self.basic] {
-            for column in matrix.as_mut_slice().chunks_exact_mut(rank) {
-                column[row] /= pivot;
-                let factor = -column[row];
-                f64::kernels().axpy(column, factor, &pivots);
-            }
-        }
-        self.order.swap(row, rank + col);
-    }
 }

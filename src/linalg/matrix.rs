@@ -181,3 +181,9 @@ pub(super) fn divide(vector: &mut [f64], divisor: f64) {
         _ => vector.iter_mut().for_each(|entry| *entry /= divisor),
     }
 }
+
+pub(super) fn divide_rows(matrix: &mut DMatrix<f64>, divisors: &[f64]) {
+    for column in matrix.as_mut_slice().chunks_exact_mut(divisors.len().max(1)) {
+        column.iter_mut().zip(divisors).for_each(|(entry, divisor)| *entry /= divisor);
+    }
+}

@@ -21,6 +21,7 @@ mod condition;
 mod determinant;
 pub mod doubled;
 pub mod eigen;
+pub(crate) mod least_norm;
 pub mod least_squares;
 pub mod lu;
 pub(crate) mod matrix;

@@ -69,7 +69,7 @@ impl Model for Affine<'_> {
         lookahead: &mut Lookahead,
     ) -> Result<()> {
         centred.set_rows(tile.rows());
-        f64::kernels().centre(centred, tile, self.centre);
+        f64::kernels().centre(centred, tile, self.centre, lookahead.share(2));
         f64::kernels().linear_scores(scores, centred, self.slopes, self.intercepts, lookahead);
         Ok(())
     }

@@ -128,10 +128,10 @@ impl<'a, T: Real> Gatherer<'a, T> {
                 (0..batch.parts.cols()).for_each(|group| self.add_group(group, batch, lookahead));
             }
             Method::SharedDiagonals(sums) => {
-                kernels.weighted_sums(sums, batch.parts, batch.features)
+                kernels.weighted_sums(sums, batch.parts, batch.features, Lookahead::default())
             }
             Method::SharedTied(sums, products) => {
-                kernels.weighted_sums(sums, batch.parts, batch.features);
+                kernels.weighted_sums(sums, batch.parts, batch.features, Lookahead::default());
                 products.add(0, batch, &self.centres[..d], batch.roots, lookahead);
             }
         }

@@ -17,7 +17,9 @@ mod tile;
 mod view;
 
 pub use aligned::{Aligned, advise_huge_pages};
-pub use dense::{Diagonal, LEAF, PanelBand, PanelRows, Panels, Part, Pivoting, Sweep, Update};
+pub use dense::{
+    Diagonal, LEAF, PanelBand, PanelRows, Panels, Part, Pivoting, Sweep, Triangle, Update,
+};
 pub use lanes::{Flags, LaneFactors, Substitution};
 pub use level::Level;
 pub use lookahead::Lookahead;

@@ -4,7 +4,7 @@ use crate::simd::{self, Native, Vector};
 use crate::{
     Aligned, Diagonal, Flags, Gather, LaneFactors, LaneSums, Level, Lookahead, MatMut, MatRef,
     PanelBand, PanelRows, Panels, Part, Pivoting, Posterior, Real, Stack, Substitution, Sweep,
-    Tile, Update, Whitener, dense, lanes, tile,
+    Tile, Triangle, Update, Whitener, dense, lanes, tile,
 };
 
 macro_rules! kernels {
@@ -71,6 +71,8 @@ kernels! {
     fn multiply(c: MatMut<T>, a: PanelRows<T>, b: PanelRows<T>, update: Update, part: Part, lookahead: &mut Lookahead) = dense::multiply::multiply;
     /// `b ← b l⁻ᵀ` for a lower triangular `l` of at most [`LEAF`](crate::LEAF) rows.
     fn solve_leaf(l: MatRef<T>, diagonal: Diagonal, b: MatMut<T>) = dense::triangular::solve_leaf;
+    /// `b ← a⁻¹ b` for one column and a triangle of at most [`LEAF`](crate::LEAF) rows.
+    fn solve_vector(a: MatRef<T>, triangle: Triangle, diagonal: Diagonal, b: MatMut<T>) = dense::triangular::solve_vector;
     /// Replaces a matrix of at most [`LEAF`](crate::LEAF) contiguous columns, given by its lower
     /// triangle, with its Cholesky factor. Fails with the first pivot that is not positive and finite.
     fn cholesky_leaf(a: MatMut<T>) -> Result<(), usize> = dense::cholesky::cholesky_leaf;
@@ -121,7 +123,7 @@ kernels! {
     /// Writes each row's log-density. `scratch` holds one [`Tile::STRIP`] of each column.
     fn log_density(scores: &mut [T], tile: &Tile<T>, whitener: &Whitener<T>, scratch: &mut [T], lookahead: Lookahead) = tile::density::log_density;
     /// Writes `tile - centre`, followed by its squares if `features` is twice as wide.
-    fn centre(features: &mut Tile<T>, tile: &Tile<T>, centre: &[T]) = tile::linear::centre;
+    fn centre(features: &mut Tile<T>, tile: &Tile<T>, centre: &[T], lookahead: Lookahead) = tile::linear::centre;
     /// `scores ← features slopesᵀ + intercepts`, with the slopes of one score after another's.
     fn linear_scores(scores: &mut Tile<T>, features: &Tile<T>, slopes: &[T], intercepts: &[T], lookahead: &mut Lookahead) = tile::linear::linear_scores;
     /// Replaces log scores with each component's part of the row's weight, the square of `roots`,
@@ -129,13 +131,16 @@ kernels! {
     fn share_out(scores: &mut Tile<T>, posterior: Posterior, roots: Option<&[T]>, lookahead: &mut Lookahead) -> f64 = tile::posterior::share_out;
     /// Replaces log scores with log-probabilities, and writes probabilities and log-sum-exp.
     fn normalise(scores: &mut Tile<T>, probabilities: &mut Tile<T>, totals: &mut [T]) = tile::posterior::normalise;
+    /// Replaces log-odds with weighted residuals, given weights that are negative for the first class.
+    /// Writes the square roots of the weighted curvatures, and returns the loss and the mistaken weight.
+    fn logistic(scores: &mut [T], signed_weights: &[T], roots: Option<&mut [T]>) -> [f64; 2] = tile::logistic::logistic;
     /// Writes the column and the value of each row's first largest score.
     fn best(scores: &Tile<T>, choices: &mut [T], largest: &mut [T]) = tile::posterior::best;
     /// Sets every score but the chosen one to minus infinity, where the choice is not negative.
     fn restrict(scores: &mut Tile<T>, choices: &[T]) = tile::posterior::restrict;
 
     /// Adds, for each column of `shares`, its total and then its products with the features.
-    fn weighted_sums(sums: &mut LaneSums<T>, shares: &Tile<T>, features: &Tile<T>) = tile::linear::weighted_sums;
+    fn weighted_sums(sums: &mut LaneSums<T>, shares: &Tile<T>, features: &Tile<T>, lookahead: Lookahead) = tile::linear::weighted_sums;
     /// Adds to one group's sums the weight, the sum about `centre`, and the scatter's lower triangle
     /// row by row.
     fn scatter(sums: &mut LaneSums<T>, group: usize, tile: &Tile<T>, centre: &[T], roots: &[T], scratch: &mut Tile<T>) = tile::scatter::scatter;

@@ -14,7 +14,7 @@ class Apart:
     ndim = 2
 
     def __init__(self, columns: Iterable[Array]) -> None:
-        self.arrays = tuple(np.require(column, requirements="CA") for column in columns)
+        self.arrays = tuple(np.require(column, requirements=["C", "A"]) for column in columns)
         self.shape, self.dtype = (len(self.arrays[0]), len(self.arrays)), self.arrays[0].dtype
 
     def __len__(self) -> int:
@@ -25,7 +25,7 @@ class Apart:
 
     def __getitem__(self, key: Any) -> Array:
         if isinstance(key, tuple):
-            return cast(Array, np.asarray(self)[key])
+            return np.asarray(self)[key]
         return np.stack([column[key] for column in self.arrays], axis=-1)
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Array:

@@ -93,6 +93,8 @@ def _factorize(target: Any) -> tuple[Array, Codes]:
     if is_instance(target, "pyarrow", "ChunkedArray"):
         target = target.combine_chunks()
     if is_instance(target, "pyarrow", "Array"):
+        if sys.modules["pyarrow"].types.is_integer(target.type) and not target.null_count:
+            return _factorize(target.to_numpy())
         encoded = target.dictionary_encode()
         indices, levels = encoded.indices, encoded.dictionary
         firsts, codes = _factorize_bytes(indices.cast("int32").fill_null(-1).to_numpy())

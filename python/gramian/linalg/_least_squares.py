@@ -78,10 +78,8 @@ def lstsq(
     (m, n), rank = a.shape[-2:], ranks[0][()]
     columns = as_columns(b, "b", m)
     solution = x[..., None] if b.ndim == 1 else x
-    if m > n and not np.count_nonzero(rank < n):
-        misfit = columns - _gramian.matmul(*broadcast_stacks(a, solution))
-        with np.errstate(over="ignore"):
-            residuals = np.square(misfit, dtype=np.float64).sum(axis=-2).astype(a.dtype)
+    if m > n and (rank == n if a.ndim == 2 else (rank == n).all()):
+        residuals = _gramian.residual_squares(*broadcast_stacks(a, solution, columns))
     else:
         residuals = np.empty((*solution.shape[:-2], 0), a.dtype)
     return x, residuals, rank, _gramian.svdvals(a)

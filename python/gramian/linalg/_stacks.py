@@ -40,6 +40,8 @@ def as_columns(b: Array, name: str, rows: int) -> Array:
 
 
 def broadcast_stacks(*stacks: Array) -> list[Array]:
+    if len({stack.shape[:-2] for stack in stacks}) == 1:
+        return list(stacks)
     shape = _common_shape(*(stack.shape[:-2] for stack in stacks))
     return [_with_leading_shape(stack, shape) for stack in stacks]
 
@@ -72,8 +74,6 @@ def _with_leading_shape(stack: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
-    if len(set(shapes)) == 1:
-        return shapes[0]
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:

@@ -100,13 +100,10 @@ def sqrtm(a: ArrayLike) -> Array:
            [1., 2.]])
     """
     a = as_floats(a)
-    values, vectors = _gramian.eigh(a)
-    if np.count_nonzero(values < 0):
+    root, any_negative = _gramian.square_root(a)
+    if any_negative:
         _require_semidefinite(a)
-        values = np.maximum(values, 0)
-    root = _gramian.matmul(vectors * np.sqrt(values)[..., None, :], vectors.mT)
-    symmetric: Array = (root + root.mT) / 2
-    return symmetric
+    return root
 
 
 def _require_semidefinite(a: Array) -> None:

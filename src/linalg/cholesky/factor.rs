@@ -16,7 +16,7 @@ use crate::{Error, MatMut, MatRef, Real, Result, exec};
 /// whose upper triangle is zero.
 pub fn factor_into<T: Real>(mut l: MatMut<T>, a: MatRef<T>) -> Result<()> {
     let n = require_square(a.shape())?;
-    exec::run((n as f64).powi(3) / 3.0 + blas::ENTRY_COST * (n * n) as f64, || {
+    exec::run_in_steps((n as f64).powi(3) / 3.0 + blas::ENTRY_COST * (n * n) as f64, || {
         let scales = check::diagonal_scales(a);
         // What the bands copy above the diagonal lies in the leaves, which clear it.
         exec::try_for_each(l.lend().t().row_bands(LEAF), |(first, band)| {
@@ -36,7 +36,7 @@ pub fn factor_into<T: Real>(mut l: MatMut<T>, a: MatRef<T>) -> Result<()> {
 /// The upper triangle is not read, and zeros there stay zeros.
 pub fn factor_in_place<T: Real>(a: MatMut<T>) -> Result<()> {
     let cost = (a.rows() as f64).powi(3) / 3.0;
-    exec::run(cost, || factor(a)).map_err(|pivot| Error::NotPositiveDefinite { pivot })
+    exec::run_in_steps(cost, || factor(a)).map_err(|pivot| Error::NotPositiveDefinite { pivot })
 }
 
 fn factor<T: Real>(a: MatMut<T>) -> std::result::Result<(), usize> {

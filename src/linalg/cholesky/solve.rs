@@ -66,7 +66,7 @@ fn rcond_beside<T: Real>(l: MatRef<T>, scales: &[T], harmless: f64) -> f64 {
     if n == 0 {
         return 1.0;
     }
-    exec::run(10.0 * blas::ENTRY_COST * (n * n) as f64, || {
+    exec::run_in_steps(10.0 * blas::ENTRY_COST * (n * n) as f64, || {
         let inverse_norm = scaled_norm(scales, scales, |x, _| solve_in_place(l, column(x)));
         let reciprocals: Vec<T> = scales.iter().map(|scale| scale.recip()).collect();
         let norm = if inverse_norm < harmless {

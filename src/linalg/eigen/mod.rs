@@ -38,8 +38,9 @@ impl<T: Real> SymmetricEigen<T> {
         let decompose = |a: MatRef<f64>| {
             by_jacobi(a, with_vectors)?.map_or_else(|| by_tridiagonal(a, with_vectors), Ok)
         };
-        let wide =
-            with_widened(a, |a| exec::run(10.0 * (a.rows() as f64).powi(3), || decompose(a)))?;
+        let wide = with_widened(a, |a| {
+            exec::run_in_steps(10.0 * (a.rows() as f64).powi(3), || decompose(a))
+        })?;
         let (values, mut vectors): (Vec<T>, _) =
             (wide.values.into_iter().map(T::of).collect(), narrowed::<T>(wide.vectors));
         for vector in vectors.as_mut_slice().chunks_exact_mut(a.rows().max(1)) {

@@ -21,7 +21,7 @@ pub fn factor_in_place<T: Real>(a: MatMut<T>, pivoting: Pivoting) -> Vec<usize> 
     let steps = rows.min(cols);
     let mut swaps = vec![0; steps];
     let (mut left, mut right) = a.split_cols(steps);
-    exec::run((rows * cols) as f64 * steps as f64 * 2.0 / 3.0, || {
+    exec::run_in_steps((rows * cols) as f64 * steps as f64 * 2.0 / 3.0, || {
         if steps > 0 {
             factor(left.lend(), pivoting, &mut swaps, &mut Aligned::default());
         }

@@ -146,7 +146,7 @@ impl<T: Real> Factors<T> {
     /// An estimate of `‖diag(left) A⁻¹ diag(right)‖₁`.
     pub fn inverse_norm(&self, left: &[T], right: &[T]) -> f64 {
         let cost = 10.0 * blas::ENTRY_COST * self.packed.len() as f64;
-        exec::run(cost, || scaled_norm(left, right, |x, side| self.solve(column(x), side)))
+        exec::run_in_steps(cost, || scaled_norm(left, right, |x, side| self.solve(column(x), side)))
     }
 
     /// The reciprocal condition of the matrix with scaled rows, and then columns of unit 1-norm.

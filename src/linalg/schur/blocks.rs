@@ -9,11 +9,8 @@ use crate::linalg::stack::{self, OnFailure};
 use crate::linalg::{Cholesky, Determinant, Side, cholesky};
 use crate::{Doubt, MatMut, Real, Result, Stack, memory};
 
-/// Up to this size blocks are inverted across the lanes; larger ones keep their factors.
-const MOST_INVERTED: usize = 32;
-
 /// An operator `G` for each block: `L⁻¹` if all are positive definite, so that `D⁻¹ = Gᵀ G`, and
-/// otherwise `D⁻¹` itself.
+/// otherwise `D⁻¹` itself. Small blocks are inverted across the lanes; others keep their factors.
 pub(super) struct Blocks<T: Real> {
     pub size: usize,
     pub count: usize,
@@ -44,7 +41,7 @@ impl<T: Real> Blocks<T> {
 
     fn positive_definite(d: Stack<T>) -> Result<Option<Operators<T>>> {
         let size = d.shape().0;
-        if size > MOST_INVERTED {
+        if !stack::suits_lanes(d.count(), size) {
             let factors = stack::map(d, (size as f64).powi(3), Cholesky::new)?;
             return Ok(factors
                 .iter()
@@ -58,7 +55,7 @@ impl<T: Real> Blocks<T> {
 
     fn general(d: Stack<T>) -> Result<(Operators<T>, Option<Doubt>)> {
         let size = d.shape().0;
-        if size > MOST_INVERTED {
+        if !stack::suits_lanes(d.count(), size) {
             let solvers = stack::map(d, (size as f64).powi(3), Solver::new)?;
             let doubt = solvers.iter().find_map(|solver| solver.doubt);
             return Ok((Operators::Lu(solvers), doubt));

@@ -114,7 +114,7 @@ fn alone<R>(
 }
 
 /// Whether matrices of this order are quicker one to a lane. Set by the stacked benchmarks.
-pub(super) fn suits_lanes(count: usize, order: usize) -> bool {
+pub(in crate::linalg) fn suits_lanes(count: usize, order: usize) -> bool {
     (1..=if count < 4 { 12 } else { 32 }).contains(&order)
 }
 

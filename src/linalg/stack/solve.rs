@@ -67,7 +67,7 @@ fn solve_or_invert<T: Real>(
             Some(b) => blas::copy(x.lend(), b.get(index)),
             None => set_identity(x.lend()),
         }
-        let outcome = exec::run(cost / 2.0, || solve_one(a.get(index), x, structure));
+        let outcome = exec::run_in_steps(cost / 2.0, || solve_one(a.get(index), x, structure));
         on_failure.handle(outcome, result)
     };
     if !suits_lanes(a.count(), n) || sides > MOST_SIDES_IN_LANES {

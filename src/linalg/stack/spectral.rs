@@ -1,13 +1,14 @@
 //! Singular values, eigenvalues and least squares of stacks.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use gramian_kernels::LaneFactors;
 
 use super::batch::{across_lanes, each};
-use crate::blas::convert;
+use crate::blas::{Update, convert};
 use crate::linalg::least_squares::{self, Cutoff};
-use crate::linalg::matrix::{require_square, view};
+use crate::linalg::matrix::{owned, require_square, scale_rows, view, view_mut};
 use crate::linalg::svd::{Svd, Vectors, complete_rows, fix_sign, tie_ratio};
 use crate::linalg::{SymmetricEigen, check};
 use crate::{MatMut, MatRef, Real, Result, Stack, blas};
@@ -129,6 +130,51 @@ pub fn eigen<T: Real>(a: Stack<T>, results: [&mut [T]; 2]) -> Result<()> {
             (SymmetricEigen::new(a.get(index), wanted)?, &mut share[0]);
         values.copy_from_slice(&eigen.values);
         blas::copy(MatMut::row_major(vectors, n, eigen.vectors.ncols()), view(&eigen.vectors));
+        Ok(None)
+    })
+    .map(drop)
+}
+
+/// Writes the symmetric square roots, with negative eigenvalues taken as zero, and returns whether
+/// there were any.
+pub fn square_roots<T: Real>(a: Stack<T>, results: &mut [T]) -> Result<bool> {
+    let (n, any_negative) = (require_square(a.shape())?, AtomicBool::new(false));
+    each(a.count(), spectral_cost(a.shape()), results, |index, result| {
+        let SymmetricEigen { values, mut vectors } =
+            SymmetricEigen::new(a.get(index), Vectors::Thin)?;
+        any_negative.fetch_or(values.iter().any(|&value| value < T::zero()), Relaxed);
+        let transposed = owned(view(&vectors).t())?;
+        let roots: Vec<T> = values.iter().map(|value| value.max(T::zero()).sqrt()).collect();
+        scale_rows(view_mut(&mut vectors).t(), &roots);
+        let mut root = MatMut::col_major(result, n, n);
+        blas::multiply_lower(root.lend(), view(&vectors), view(&transposed), Update::Set);
+        blas::mirror_lower(root);
+        Ok(None)
+    })?;
+    Ok(any_negative.into_inner())
+}
+
+/// Writes the sum of squares of each column of `b - a x`.
+pub fn residual_squares<T: Real>(
+    a: Stack<T>,
+    x: Stack<T>,
+    b: Stack<T>,
+    results: &mut [T],
+) -> Result<()> {
+    let ((m, n), sides) = (a.shape(), b.shape().1);
+    crate::error::require!(
+        x.count() == a.count()
+            && b.count() == a.count()
+            && x.shape() == (n, sides)
+            && b.shape().0 == m,
+        "the matrices, solutions and right-hand sides have shapes that do not agree"
+    );
+    each(a.count(), (2 * m * n * sides) as f64, results, |index, sums| {
+        let mut misfit = owned(b.get(index))?;
+        blas::multiply(view_mut(&mut misfit), a.get(index), x.get(index), Update::Subtract);
+        for (col, sum) in sums.iter_mut().enumerate() {
+            *sum = T::of(view(&misfit).col(col).iter().map(|entry| entry.widen().powi(2)).sum());
+        }
         Ok(None)
     })
     .map(drop)

@@ -6,8 +6,10 @@
 use gramian_kernels::{Aligned, Sweep};
 
 use super::Svd;
-use crate::blas;
-use crate::linalg::matrix::{chosen_columns, divide, falling_order, length, view_mut, zeros};
+use crate::blas::{self, Update};
+use crate::linalg::matrix::{
+    chosen_columns, divide, falling_order, length, owned, view, view_mut, zeros,
+};
 use crate::{Error, MatMut, MatRef, Real, Result, exec, memory};
 
 const MOST_SWEEPS: usize = 60;
@@ -16,9 +18,20 @@ const PADDING: usize = 8;
 /// Up to this many columns are rotated directly.
 const MOST_DIRECT: usize = 48;
 
+/// What to expect of the angles that the columns need.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Angles {
+    Any,
+    Tiny,
+}
+
 /// Rotates the independent columns of `x` until they are orthogonal: `x J = U Σ`. If there is a
 /// `start`, returns `U` and `start J` as the vectors.
-pub(super) fn orthogonalise(x: MatRef<f64>, start: Option<MatRef<f64>>) -> Result<Svd<f64>> {
+pub(super) fn orthogonalise(
+    x: MatRef<f64>,
+    start: Option<MatRef<f64>>,
+    angles: Angles,
+) -> Result<Svd<f64>> {
     let (m, n) = x.shape();
     // The rotations so far lie under the columns, and share their fate.
     let (measured, carried) = (m.next_multiple_of(PADDING), start.map_or(0, |start| start.rows()));
@@ -30,7 +43,9 @@ pub(super) fn orthogonalise(x: MatRef<f64>, start: Option<MatRef<f64>>) -> Resul
 
     let tolerance = f64::EPSILON * (m as f64).sqrt().max(4.0);
     let mut sweeps = 0..MOST_SWEEPS;
-    loop {
+    let mut is_settled =
+        angles == Angles::Tiny && sweep_to_first_order(z.lend(), measured, tolerance)?;
+    while !is_settled {
         sweeps
             .next()
             .ok_or(Error::NoConvergence { method: "the Jacobi SVD", steps: MOST_SWEEPS })?;
@@ -39,9 +54,7 @@ pub(super) fn orthogonalise(x: MatRef<f64>, start: Option<MatRef<f64>>) -> Resul
             false => blocked_sweep(z.lend(), measured, tolerance),
         };
         // What a sweep leaves is of the order of its cosines times its sines.
-        if cosine * sine.max(cosine) * n as f64 <= tolerance {
-            break;
-        }
+        is_settled = cosine * sine.max(cosine) * n as f64 <= tolerance;
     }
 
     let lengths: Vec<f64> = (0..n).map(|col| length(&z.view().col(col)[..m])).collect();
@@ -60,6 +73,35 @@ pub(super) fn orthogonalise(x: MatRef<f64>, start: Option<MatRef<f64>>) -> Resul
         values,
         v: chosen_columns(z.view().row_range(measured..measured + carried), &order)?,
     })
+}
+
+/// Rotates all pairs at once, by one multiply, if the squares of their angles and cosines are lost in
+/// rounding. Otherwise changes nothing, and returns false.
+fn sweep_to_first_order(z: MatMut<f64>, measured: usize, tolerance: f64) -> Result<bool> {
+    let (n, x) = (z.cols(), z.view().row_range(0..measured));
+    let mut angles = zeros(n, n)?;
+    blas::multiply_lower(view_mut(&mut angles), x.t(), x, Update::Set);
+    blas::mirror_lower(view_mut(&mut angles));
+    let squares: Vec<f64> = angles.diagonal().iter().copied().collect();
+    let scales: Vec<f64> = squares.iter().map(|square| square.sqrt().recip()).collect();
+    for (col, column) in angles.as_mut_slice().chunks_exact_mut(n).enumerate() {
+        let mut neglected = 0.0;
+        column[col] = 0.0;
+        for (entry, (square, scale)) in column.iter_mut().zip(squares.iter().zip(&scales)) {
+            let cosine = entry.abs() * (scale * scales[col]);
+            *entry = if cosine > tolerance { *entry / (squares[col] - square) } else { 0.0 };
+            neglected += *entry * *entry + cosine * cosine;
+        }
+        if neglected.is_nan() || neglected > f64::EPSILON / 2.0 {
+            return Ok(false);
+        }
+    }
+    // The lengths change only to second order.
+    if z.rows() > measured {
+        let before = owned(z.view())?;
+        blas::multiply(z, view(&before), view(&angles), Update::Add);
+    }
+    Ok(true)
 }
 
 /// Every pair of blocks meets once, in rounds of disjoint pairs that threads share.

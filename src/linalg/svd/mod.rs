@@ -11,6 +11,7 @@ mod routes;
 
 pub(crate) use complete::tie_ratio;
 pub use complete::{complete_rows, fix_sign};
+pub(super) use routes::gram_of;
 
 use nalgebra::DMatrix;
 
@@ -66,8 +67,9 @@ impl<T: Real> Svd<T> {
         let (left, right) = vectors.counts((rows, cols));
         crate::memory::ensure_room::<f64>(&[rows, left])
             .and(crate::memory::ensure_room::<f64>(&[cols, right]))?;
-        let cost = 40.0 * (rows * cols) as f64 * rows.min(cols) as f64;
-        let Svd { u, values, v } = with_widened(a, |a| exec::run(cost, || decompose(a, vectors)))?;
+        let cost = 20.0 * (rows * cols) as f64 * rows.min(cols) as f64;
+        let Svd { u, values, v } =
+            with_widened(a, |a| exec::run_in_steps(cost, || decompose(a, vectors)))?;
         let mut svd =
             Svd { u: narrowed(u), values: values.into_iter().map(T::of).collect(), v: narrowed(v) };
         if svd.values.first().is_some_and(|largest| !largest.is_finite()) {

@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::complete::complete_columns;
-use super::jacobi::orthogonalise;
+use super::jacobi::{Angles, orthogonalise};
 use super::{Svd, Vectors, decompose};
 use crate::blas::{self, Diagonal, Update};
 use crate::linalg::matrix::{identity, normaliser, owned, product, view, view_mut, zeros};
@@ -63,7 +63,7 @@ fn are_alike(squares: &[f64]) -> bool {
 }
 
 /// `Aᵀ A`, summed over segments of rows in a fixed order.
-fn gram_of(a: MatRef<f64>) -> Result<DMatrix<f64>> {
+pub(in crate::linalg) fn gram_of(a: MatRef<f64>) -> Result<DMatrix<f64>> {
     let (m, n) = a.shape();
     let step = m.div_ceil(32).max(16 * n).max(4 * BAND);
     let segment = |index: usize| {
@@ -86,7 +86,11 @@ fn by_eigenvectors(a: MatRef<f64>, gram: MatRef<f64>, with_vectors: bool) -> Res
     let mut start = eigen::by_tridiagonal(gram, true)?.vectors;
     let n = start.ncols();
     (0..n / 2).for_each(|col| start.swap_columns(col, n - 1 - col));
-    orthogonalise(view(&product(a, view(&start))?), with_vectors.then_some(view(&start)))
+    orthogonalise(
+        view(&product(a, view(&start))?),
+        with_vectors.then_some(view(&start)),
+        Angles::Tiny,
+    )
 }
 
 /// For a tall matrix: `A = Q R` by two rounds of Cholesky QR, which is all multiplies and is
@@ -133,7 +137,7 @@ pub(super) fn by_pivoted_qr(a: MatRef<f64>, with_vectors: bool) -> Result<Svd<f6
     rows.fill_upper_triangle(0.0, 1);
     f64::kernels().scale(rows.as_mut_slice(), lift);
     let rotations = identity(rank, rank)?;
-    let inner = orthogonalise(view(&rows), with_vectors.then_some(view(&rotations)))?;
+    let inner = orthogonalise(view(&rows), with_vectors.then_some(view(&rotations)), Angles::Any)?;
 
     // Past that range the pivots stand in for the singular values.
     let mut values: Vec<f64> = inner

@@ -141,7 +141,7 @@ impl<'a> Binomials<'a> {
                     .zip(common.col(0))
                     .map(|(row, common)| rows.weight_of(row) * common)
                     .sum::<f64>();
-                kernels.weighted_sums(&mut sums, &scores, &features);
+                kernels.weighted_sums(&mut sums, &scores, &features, lookahead);
             }
             let mut totals = vec![0.0; k * (2 * d + 1) + 1];
             kernels.drain(&mut sums, &mut totals);

@@ -92,7 +92,7 @@ impl<T: Real> Linear<T> {
     ) {
         let kernels = T::kernels();
         scratch.features.set_rows(tile.rows());
-        kernels.centre(&mut scratch.features, tile, &self.centre);
+        kernels.centre(&mut scratch.features, tile, &self.centre, Lookahead::default());
         kernels.linear_scores(scores, &scratch.features, &self.slopes, &self.intercepts, lookahead);
         if let Some(whitener) = &self.common {
             kernels.log_density(common, tile, whitener, &mut scratch.strip, Lookahead::default());

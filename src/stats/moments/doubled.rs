@@ -16,8 +16,8 @@ use crate::stats::Rows;
 use crate::stats::reader::Reader;
 use crate::{MatMut, MatRef, Real, Result, blas};
 
-/// Products up to which the doubled pass is too quick to be worth avoiding.
-const ALWAYS_DOUBLED: usize = 1 << 21;
+/// Products, padding included, up to which the doubled pass is too quick to be worth avoiding.
+const ALWAYS_DOUBLED: usize = 1 << 20;
 /// The variance inflation up to which the plain pass keeps about twelve digits of a solution.
 const MOST_INFLATION: f64 = 1e3;
 /// The share of a target's variance that must be left for its residual to keep eight digits.
@@ -40,7 +40,7 @@ impl DoubledMoments {
     pub fn new(rows: Rows) -> Result<Self> {
         let (d, plain) = (rows.columns(), Moments::of_groups(rows, None, 1, Form::Full)?);
         if plain.weight[0] == 0.0
-            || rows.len() * d * d > ALWAYS_DOUBLED
+            || rows.len() * (d + 8) * (d + 8) > ALWAYS_DOUBLED
                 && is_well_conditioned(&plain, rows.appended_columns())?
         {
             let scatter = Doubles { high: plain.scatter, low: crate::memory::zeros(&[d, d])? };

@@ -2,6 +2,7 @@
 
 mod doubled;
 mod fourth;
+mod narrow;
 mod observed;
 mod pass;
 

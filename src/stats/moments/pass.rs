@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use gramian_kernels::{Gather, Lookahead, Panels};
 
-use super::{Form, Moments};
+use super::{Form, Moments, narrow};
 use crate::exec::{self, pieces};
 use crate::stats::Rows;
 use crate::stats::reader::Reader;
@@ -29,9 +29,14 @@ impl Moments {
         crate::error::require!(groups > 0, "there must be at least one group");
         let d = rows.columns();
         memory::ensure_room::<[f64; 4]>(&form.shape(groups, d))?;
-        let row_cost = (form.entries(d) + 40 * d + 200) as f64;
         let least_rows = if form == Form::Full { 512 * groups } else { 64 * groups }.max(2048);
+        let is_narrow =
+            codes.is_none() && groups == 1 && form != Form::Diagonal && d <= narrow::MOST_COLUMNS;
+        let row_cost = (form.entries(d) + 40 * d + if is_narrow { 20 } else { 200 }) as f64;
         let gather = |segment: Range<usize>| {
+            if is_narrow {
+                return narrow::gather(rows, form, segment);
+            }
             let mut gatherer = Gatherer::new(Moments::empty(form, groups, d)?, segment.len());
             gatherer.read(rows, codes, segment)?;
             Ok(gatherer.moments)

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use gramian_kernels::{LaneSums, Tile};
 
+use super::residuals::{classify, pair_roots, square};
 use crate::error::require;
 use crate::exec::{self, pieces};
 use crate::stats::Rows;
@@ -144,15 +145,14 @@ impl<'a> Linear<'a> {
         pairs: &[(usize, usize)],
         centres: &[f64],
     ) -> Result<Partial> {
-        let (rows, kernels, d, k, fixed) =
-            (self.rows, f64::kernels(), self.centre.len(), self.scores(), self.fixed_scores());
+        let (rows, kernels, d, k) = (self.rows, f64::kernels(), self.centre.len(), self.scores());
         let of_scores = || self.coefficients.chunks_exact(d + 1);
         let slopes: Vec<f64> =
             of_scores().flat_map(|coefficients| &coefficients[..d]).copied().collect();
         let intercepts: Vec<f64> = of_scores().map(|coefficients| coefficients[d]).collect();
         let len = tile_rows::<f64>(d, k, segment.len());
-        let [mut tile, mut features, mut residuals, mut logs, mut chances, mut parts, mut totals] =
-            [d, d, k, k + fixed, k + fixed, pairs.len(), 1].map(|cols| Tile::new(len, cols));
+        let [mut tile, mut features, mut residuals, mut chances, mut parts, mut totals] =
+            [d, d, k, k, pairs.len(), 1].map(|cols| Tile::new(len, cols));
         let mut grams = (!pairs.is_empty())
             .then(|| Gatherer::new(Form::Full, centres, d, false, len))
             .transpose()?;
@@ -162,15 +162,24 @@ impl<'a> Linear<'a> {
         for range in pieces(segment, len) {
             exec::checkpoint();
             reader.load(&mut tile, range.clone(), self.centre);
-            [&mut features, &mut residuals, &mut logs, &mut chances, &mut parts, &mut totals]
+            [&mut features, &mut residuals, &mut chances, &mut parts, &mut totals]
                 .into_iter()
                 .for_each(|tile| tile.set_rows(range.len()));
             weights.clear();
-            weights.extend(range.clone().map(|row| rows.weight_of(row)));
+            match rows.weight {
+                Some(weight) => weights.extend_from_slice(&weight[range.clone()]),
+                None => weights.resize(range.len(), 1.0),
+            }
             weights.resize(tile.rows(), 0.0);
             let mut lookahead = reader.after(&range);
-            kernels.centre(&mut features, &tile, self.centre);
-            kernels.linear_scores(&mut residuals, &features, &slopes, &intercepts, &mut lookahead);
+            kernels.centre(&mut features, &tile, self.centre, lookahead.share(3));
+            kernels.linear_scores(
+                &mut residuals,
+                &features,
+                &slopes,
+                &intercepts,
+                &mut lookahead.share(if k < 4 { 2 } else { usize::MAX }),
+            );
             if !(0..k).all(|col| kernels.largest(residuals.col(col)).is_finite()) {
                 return Err(rows.culprit(range));
             }
@@ -178,29 +187,25 @@ impl<'a> Linear<'a> {
                 Targets::Numbers(numbers) => {
                     partial[0] += square(&mut residuals, numbers.row_range(range.clone()), &weights)
                 }
-                Targets::TwoClasses(codes) | Targets::Classes(codes) => {
-                    logs.col_mut(0).fill(0.0);
-                    (0..k).for_each(|col| {
-                        logs.col_mut(fixed + col).copy_from_slice(residuals.col(col))
-                    });
-                    kernels.normalise(&mut logs, &mut chances, totals.col_mut(0));
+                Targets::TwoClasses(codes) => {
+                    let signs =
+                        codes[range.clone()].iter().map(|&code| f64::from(code) * 2.0 - 1.0);
+                    weights.iter_mut().zip(signs).for_each(|(weight, sign)| *weight *= sign);
+                    let roots = grams.is_some().then(|| parts.col_mut(0));
+                    add_to(&mut partial, &kernels.logistic(residuals.col_mut(0), &weights, roots));
+                }
+                Targets::Classes(codes) => {
+                    kernels.normalise(&mut residuals, &mut chances, totals.col_mut(0));
                     add_to(
                         &mut partial,
-                        &classify(&mut residuals, &logs, &chances, &codes[range.clone()], &weights),
+                        &classify(&mut residuals, &chances, &codes[range.clone()], &weights),
                     );
+                    pair_roots(&mut parts, pairs, &chances, &weights);
                 }
             }
-            kernels.weighted_sums(&mut sums, &residuals, &features);
+            kernels.weighted_sums(&mut sums, &residuals, &features, lookahead.share(1));
 
             let Some(grams) = &mut grams else { continue };
-            for (col, &(a, b)) in pairs.iter().enumerate() {
-                let terms = chances.col(a).iter().zip(chances.col(b)).zip(&weights);
-                // Products of what is this small would be subnormal, and slow.
-                let roots = terms.map(
-                    |((a, b), weight)| if a * b > 1e-100 { (a * b * weight).sqrt() } else { 0.0 },
-                );
-                parts.col_mut(col).iter_mut().zip(roots).for_each(|(part, root)| *part = root);
-            }
             let by_rows = if is_wide::<f64>(d) {
                 reader.by_rows(range)
             } else {
@@ -243,57 +248,4 @@ impl<'a> Linear<'a> {
         }
         hessian
     }
-}
-
-/// Replaces scores with weighted residuals, and returns the loss.
-fn square(scores: &mut Tile<f64>, numbers: MatRef<f64>, weights: &[f64]) -> f64 {
-    let mut loss = 0.0;
-    for col in 0..scores.cols() {
-        for (row, (score, &weight)) in scores.col_mut(col).iter_mut().zip(weights).enumerate() {
-            let residual = if weight == 0.0 { 0.0 } else { *score - numbers[(row, col)] };
-            *score = weight * residual;
-            loss += *score * residual;
-        }
-    }
-    0.5 * loss
-}
-
-/// Writes the weighted residuals of the last classes, and returns the loss and the mistaken weight.
-fn classify(
-    residuals: &mut Tile<f64>,
-    logs: &Tile<f64>,
-    chances: &Tile<f64>,
-    codes: &[i32],
-    weights: &[f64],
-) -> [f64; 2] {
-    let (kernels, rows, fixed) = (f64::kernels(), codes.len(), chances.cols() - residuals.cols());
-    // The others' chances add up to what one less the own would lose to rounding.
-    let mut scratch = vec![0.0; 4 * rows];
-    let (first, second) = scratch.split_at_mut(2 * rows);
-    let ((others, rival), (own, loss)) = (first.split_at_mut(rows), second.split_at_mut(rows));
-    for class in 0..chances.cols() {
-        let (chances, logs) = (&chances.col(class)[..rows], &logs.col(class)[..rows]);
-        for row in 0..rows {
-            let is_own = f64::from(i32::from(codes[row] == class as i32));
-            let other = chances[row] * (1.0 - is_own);
-            others[row] += other;
-            rival[row] = if other > rival[row] { other } else { rival[row] };
-            own[row] += chances[row] * is_own;
-            loss[row] -= logs[row] * is_own;
-        }
-    }
-    for class in fixed..chances.cols() {
-        let (residuals, padding) = residuals.col_mut(class - fixed).split_at_mut(rows);
-        let (chances, weights) = (&chances.col(class)[..rows], &weights[..rows]);
-        for row in 0..rows {
-            let is_own = f64::from(i32::from(codes[row] == class as i32));
-            residuals[row] = weights[row] * (chances[row] * (1.0 - is_own) - others[row] * is_own);
-        }
-        padding.fill(0.0);
-    }
-    for row in 0..rows {
-        loss[row] = if others[row] < 1e-8 { others[row] } else { loss[row] };
-        rival[row] = if rival[row] >= own[row] { 1.0 } else { 0.0 };
-    }
-    [kernels.dot(loss, &weights[..rows]), kernels.dot(rival, &weights[..rows])]
 }

@@ -5,6 +5,7 @@ pub mod groups;
 mod loss;
 mod normal;
 mod polynomial;
+mod residuals;
 
 pub use descent::Descent;
 pub use loss::{Evaluation, Linear, Targets};

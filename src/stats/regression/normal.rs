@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 use crate::Result;
 use crate::error::require;
 use crate::linalg::doubled::{Doubled, Doubles, Root};
-use crate::linalg::least_squares::Solutions;
+use crate::linalg::least_norm::Solutions;
 use crate::linalg::matrix::length;
 use crate::stats::moments::DoubledMoments;
 

@@ -1,9 +1,8 @@
 //! Whether two matrices are equal to rounding: the test of symmetry.
 
-use super::copy::copy;
-use super::{LEAF, LeafScratch};
+use super::LeafScratch;
 use crate::simd::{Native, Vector};
-use crate::{MatMut, MatRef, Real};
+use crate::{MatRef, Real};
 
 #[inline(always)]
 pub(crate) fn agree<V: Native>(
@@ -14,19 +13,8 @@ pub(crate) fn agree<V: Native>(
 ) -> bool {
     let (rows, cols) = a.shape();
     assert!(b.shape() == (rows, cols) && (row_scales.len(), col_scales.len()) == (rows, cols));
-    assert!(rows <= LEAF && cols <= LEAF);
-    let (mut scratch, mut pair) = ([LeafScratch::new(), LeafScratch::new()], [a, b]);
-    for (matrix, scratch) in pair.iter_mut().zip(&mut scratch) {
-        if !matrix.has_contiguous_cols() {
-            let (origin, strides) = (scratch.origin(), (1, LEAF as isize));
-            // SAFETY: the scratch holds such a matrix, and it is written before it is read.
-            unsafe {
-                copy::<V>(MatMut::from_raw(origin, (rows, cols), strides), *matrix);
-                *matrix = MatRef::from_raw(origin, (rows, cols), strides);
-            }
-        }
-    }
-    let [a, b] = pair;
+    let (mut first, mut second) = (LeafScratch::new(), LeafScratch::new());
+    let (a, b) = (first.by_columns::<V>(a), second.by_columns::<V>(b));
     // Most symmetric matrices are exactly so.
     let (mut gaps, whole) = (V::zero(), rows - rows % V::LANES);
     for col in 0..cols {

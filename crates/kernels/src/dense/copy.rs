@@ -30,9 +30,12 @@ pub(crate) fn copy<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
     } else if to.has_contiguous_cols() && from.has_contiguous_rows() && rows >= 4 && cols >= 4 {
         transpose::<V>(to, from);
     } else {
+        let is_zip = from.has_contiguous_rows() && to.view().t().as_row_major().is_some();
         match from.as_row_major() {
             Some(cells) if cols == 2 && to.has_contiguous_cols() => unzip2(to, cells),
             Some(cells) if cols == 3 && to.has_contiguous_cols() => unzip3(to, cells),
+            _ if rows == 2 && is_zip => zip::<_, 2>(to, from),
+            _ if rows == 3 && is_zip => zip::<_, 3>(to, from),
             _ => {
                 for col in 0..cols {
                     for row in 0..rows {
@@ -86,7 +89,19 @@ fn transpose_blocks<V: Native, const N: usize>(to: MatMut<V::Elem>, from: MatRef
     }
 }
 
-// The compiler turns these two into shuffles.
+// The compiler turns these into shuffles.
+
+/// For `N` contiguous rows, and columns that lie end to end.
+#[inline(always)]
+fn zip<T: Copy, const N: usize>(to: MatMut<T>, from: MatRef<T>) {
+    let (rows, to) = (std::array::from_fn::<_, N, _>(|row| from.row(row).as_ptr()), to.at(0, 0));
+    for col in 0..from.cols() {
+        for row in 0..N {
+            // SAFETY: `copy` checked the shapes and the layouts.
+            unsafe { *to.add(col * N + row) = *rows[row].add(col) };
+        }
+    }
+}
 
 #[inline(always)]
 fn unzip2<T: Copy>(mut to: MatMut<T>, cells: &[T]) {

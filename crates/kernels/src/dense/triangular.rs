@@ -1,4 +1,4 @@
-//! The leaf of a triangular solve: `X Lᵀ = B`, with the rows of `B` across the lanes.
+//! The leaves of a triangular solve: for many right-hand sides across the lanes, and for one.
 
 use num_traits::{Float, One};
 
@@ -14,6 +14,46 @@ pub enum Diagonal {
     Stored,
     /// It is taken to be ones.
     Unit,
+}
+
+/// Which half of a square matrix is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Triangle {
+    /// The diagonal and below.
+    Lower,
+    /// The diagonal and above.
+    Upper,
+}
+
+#[inline(always)]
+pub(crate) fn solve_vector<V: Native>(
+    a: MatRef<V::Elem>,
+    triangle: Triangle,
+    diagonal: Diagonal,
+    mut b: MatMut<V::Elem>,
+) {
+    let n = a.rows();
+    assert!(n <= LEAF && a.cols() == n && b.shape() == (n, 1));
+    let mut scratch = LeafScratch::new();
+    let a = scratch.by_columns::<V>(a);
+    let mut rest = [V::Elem::default(); LEAF];
+    (0..n).for_each(|row| rest[row] = b[(row, 0)]);
+    for step in 0..n {
+        let (col, rows) = match triangle {
+            Triangle::Lower => (step, step + 1..n),
+            Triangle::Upper => (n - 1 - step, 0..n - 1 - step),
+        };
+        let column = a.col(col);
+        let known = if diagonal == Diagonal::Stored { rest[col] / column[col] } else { rest[col] };
+        b[(col, 0)] = known;
+        // The other triangle reaches only unknowns that are done with.
+        for vector in rows.start / V::LANES..rows.end.div_ceil(V::LANES) {
+            let rest = &mut rest[vector * V::LANES..][..V::LANES];
+            V::read(&column[vector * V::LANES..])
+                .mul_neg_add(V::splat(known), V::read(rest))
+                .write(rest);
+        }
+    }
 }
 
 #[inline(always)]

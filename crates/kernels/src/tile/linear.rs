@@ -10,8 +10,10 @@ pub(crate) fn centre<V: Native>(
     features: &mut Tile<V::Elem>,
     tile: &Tile<V::Elem>,
     centre: &[V::Elem],
+    mut lookahead: Lookahead,
 ) {
     let d = tile.cols();
+    let pace = lookahead.pace(d);
     let with_squares = features.cols() == 2 * d;
     assert!(
         centre.len() == d
@@ -21,6 +23,7 @@ pub(crate) fn centre<V: Native>(
     let (to, from) = (features.origin_mut(), tile.origin());
     for col in 0..d {
         let centre = <V::Strip>::splat(centre[col]);
+        lookahead.advance(pace);
         for row in (0..tile.rows()).step_by(<V::Strip>::LANES) {
             // SAFETY: the shapes were checked, and a tile's rows are whole strips.
             unsafe {
@@ -48,7 +51,9 @@ pub(crate) fn linear_scores<V: Native>(
             && slopes.len() == k * features.cols()
             && intercepts.len() == k
     );
-    let mut ahead = *lookahead;
+    // With many scores the softmax fetches ahead, and this loop has no slots to spare.
+    let mut ahead = if k < 4 { lookahead.share(1) } else { Lookahead::default() };
+    let pace = ahead.pace(scores.rows() / <V::Strip>::LANES * features.cols());
     for row in (0..scores.rows()).step_by(<V::Strip>::LANES) {
         let mut first = 0;
         while first < k {
@@ -57,19 +62,33 @@ pub(crate) fn linear_scores<V: Native>(
             first += unsafe {
                 match k - first {
                     1 => score_block::<V::Strip, 1>(
-                        scores, features, slopes, intercepts, at, &mut ahead,
+                        scores,
+                        features,
+                        slopes,
+                        intercepts,
+                        at,
+                        (&mut ahead, pace),
                     ),
                     2 | 3 => score_block::<V::Strip, 2>(
-                        scores, features, slopes, intercepts, at, &mut ahead,
+                        scores,
+                        features,
+                        slopes,
+                        intercepts,
+                        at,
+                        (&mut ahead, pace),
                     ),
                     _ => score_block::<V::Strip, 4>(
-                        scores, features, slopes, intercepts, at, &mut ahead,
+                        scores,
+                        features,
+                        slopes,
+                        intercepts,
+                        at,
+                        (&mut ahead, pace),
                     ),
                 }
             };
         }
     }
-    *lookahead = ahead;
 }
 
 /// # Safety
@@ -81,7 +100,7 @@ unsafe fn score_block<V: Vector, const N: usize>(
     slopes: &[V::Elem],
     intercepts: &[V::Elem],
     (row, first): (usize, usize),
-    lookahead: &mut Lookahead,
+    (lookahead, pace): (&mut Lookahead, usize),
 ) -> usize {
     let (count, stride) = (features.cols(), features.stride);
     let mut sums = [V::zero(); N];
@@ -96,11 +115,10 @@ unsafe fn score_block<V: Vector, const N: usize>(
                 }
             };
         }
-        // With many scores the softmax fetches ahead, and this loop has no slots to spare.
         if scores.cols() < 4 {
             for col in 0..count {
                 add_column!(col);
-                lookahead.advance(size_of::<V>());
+                lookahead.advance(pace);
             }
         } else {
             for pair in 0..count / 2 {
@@ -124,6 +142,7 @@ pub(crate) fn weighted_sums<V: Native>(
     sums: &mut LaneSums<V::Elem>,
     shares: &Tile<V::Elem>,
     features: &Tile<V::Elem>,
+    mut lookahead: Lookahead,
 ) {
     assert_eq!(shares.rows(), features.rows());
     let (k, count) = (shares.cols(), features.cols());
@@ -133,9 +152,9 @@ pub(crate) fn weighted_sums<V: Native>(
         // SAFETY: no block passes column `k`.
         first += unsafe {
             match k - first {
-                1 => sum_band::<V, 1>(slots, shares, features, first),
-                4.. if V::ROOMY => sum_band::<V, 4>(slots, shares, features, first),
-                _ => sum_band::<V, 2>(slots, shares, features, first),
+                1 => sum_band::<V, 1>(slots, shares, features, first, &mut lookahead),
+                4.. if V::ROOMY => sum_band::<V, 4>(slots, shares, features, first, &mut lookahead),
+                _ => sum_band::<V, 2>(slots, shares, features, first, &mut lookahead),
             }
         };
     }
@@ -149,8 +168,10 @@ unsafe fn sum_band<V: Vector, const M: usize>(
     shares: &Tile<V::Elem>,
     features: &Tile<V::Elem>,
     first: usize,
+    lookahead: &mut Lookahead,
 ) -> usize {
     let count = features.cols();
+    let pace = lookahead.pace(count / 4);
     // SAFETY: the caller's promise; the blocks cover the features exactly.
     unsafe {
         match count % 4 {
@@ -160,6 +181,7 @@ unsafe fn sum_band<V: Vector, const M: usize>(
             _ => sum_block::<V, M, 3, true>(slots, shares, features, first, 0),
         }
         for col in (count % 4..count).step_by(4) {
+            lookahead.advance(pace);
             sum_block::<V, M, 4, false>(slots, shares, features, first, col);
         }
     }

@@ -3,6 +3,7 @@
 pub(crate) mod density;
 pub(crate) mod gather;
 pub(crate) mod linear;
+pub(crate) mod logistic;
 pub(crate) mod posterior;
 pub(crate) mod scatter;
 pub(crate) mod sums;

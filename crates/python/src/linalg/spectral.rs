@@ -76,6 +76,35 @@ fn eigvalsh<'py>(py: Python<'py>, a: Reals) -> PyResult<Returned<'py>> {
     Ok(eigen(py, a, Vectors::None)?.0)
 }
 
+#[pyfunction]
+#[pyo3(signature = (a, /))]
+fn square_root<'py>(py: Python<'py>, a: Reals) -> PyResult<(Returned<'py>, bool)> {
+    in_either_precision!(a => {
+        let a = Operand::new(a)?;
+        let (n, matrices) = (a.order()?, a.stack());
+        let mut roots = a.leading().zeros(py, &[n, n])?;
+        let entries = roots.entries();
+        let any_negative = a.leading().run(py, || stack::square_roots(matrices, entries))?;
+        Ok((roots.finish(), any_negative))
+    })
+}
+
+#[pyfunction]
+#[pyo3(signature = (a, x, b, /))]
+fn residual_squares<'py>(
+    py: Python<'py>,
+    a: Reals,
+    x: &Bound<PyAny>,
+    b: &Bound<PyAny>,
+) -> PyResult<Returned<'py>> {
+    in_either_precision!(a => {
+        let a = Operand::new(a)?;
+        let (x, b) = (a.beside(x)?, a.beside(b)?);
+        let (matrices, x, b) = (a.stack(), x.stack(), b.stack());
+        a.leading().fill(py, &[b.shape().1], |sums| stack::residual_squares(matrices, x, b, sums).map(|()| None))
+    })
+}
+
 fn ranks<'py>(py: Python<'py>, ranks: Vec<usize>, leading: Leading) -> PyResult<Returned<'py>> {
     shaped(py, ranks.into_iter().map(|rank| rank as i64).collect(), leading.0)
 }
@@ -126,5 +155,5 @@ fn complete_rows<'py>(py: Python<'py>, rows: Floats, count: usize) -> PyResult<R
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::export!(module: svd, svdvals, eigh, eigvalsh, least_squares, scaled_rank, complete_rows)
+    crate::export!(module: svd, svdvals, eigh, eigvalsh, square_root, least_squares, residual_squares, scaled_rank, complete_rows)
 }
