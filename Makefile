@@ -9,7 +9,7 @@ RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test lint bench docs build
+.PHONY: demo test lint bench docs wheel build
 # Two runs of pip in one environment would corrupt it.
 .NOTPARALLEL:
 
@@ -38,6 +38,11 @@ bench: $(VENV)/bench.group build
 docs: $(VENV)/demo.group $(if $(wildcard python/gramian/_gramian.*so),,build)
 	$(BIN)/python docs/scripts/reference.py
 	$(BIN)/python docs/scripts/chart.py
+
+# maturin builds the wheel from the sdist. zig links it against an old glibc, so that it is portable.
+wheel: $(VENV)/wheel.group
+	PATH="$(VIRTUAL_ENV)/bin:$$PATH" maturin build --release --sdist --zig \
+		--compatibility manylinux2014 --out dist
 
 build: $(VENV)/build.stamp
 

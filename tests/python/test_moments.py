@@ -27,6 +27,21 @@ def test_merging_keeps_digits_beside_an_offset(rng):
     assert_allclose(merged.cov(), np.cov(X.T, ddof=0), rtol=1e-11)
 
 
+@pytest.mark.parametrize("d", [1, 3, 12, 13])
+@pytest.mark.parametrize("kind", ["sorted", "first row far", "first half far"])
+def test_rows_that_mislead_a_running_mean(rng, d, kind):
+    X, weight = rng.integers(-9, 10, (70_000, d)).astype(float), np.ones(70_000)
+    expected_of, offset = X.copy(), 2.0**40
+    if kind == "sorted":
+        X.sort(axis=0)
+        expected_of = X.copy()
+    else:
+        far = 1 if kind == "first row far" else 35_000
+        X[:far], weight[:far], expected_of = 1e15, 1e-70, expected_of[far:]
+    found = gr.moments(X + offset, weight)
+    assert_allclose(found.cov(), np.cov(expected_of.T, ddof=0), rtol=0, atol=1e-11)
+
+
 def test_float32_gives_float32(rng):
     X = (rng.normal(size=(100_000, 2)) + 1e4).astype(np.float32)
     found = gr.moments(X)

@@ -88,3 +88,16 @@ def test_dependent_columns_get_the_least_norm_in_the_original_units(rng, unit):
     x, _, rank, _ = linalg.lstsq(np.column_stack([u, 2 * u, unit * v]), 5 * u + v)
     assert rank == 2
     assert_allclose(x, [1, 2, 1 / unit], rtol=1e-9)
+
+
+@pytest.mark.parametrize("condition", [1e2, 1e3, 1e4, 3e4, 1e5, 1e7, 1e10])
+@pytest.mark.parametrize("shape", [(6, 6), (40, 5), (40, 20)])
+def test_least_squares_loses_no_more_than_the_condition_allows(rng, shape, condition):
+    """The normal equations, which the better conditioned take, must not square it."""
+    left, right = (np.linalg.qr(rng.normal(size=(size, shape[1])))[0] for size in shape)
+    a = left * np.geomspace(1, 1 / condition, shape[1]) @ right.T
+    b = a @ rng.normal(size=shape[1])
+    with mpmath.workdps(60):
+        A, B = mpmath.matrix(a.tolist()), mpmath.matrix(b.tolist())
+        expected = np.array([float(entry) for entry in mpmath.lu_solve(A.T * A, A.T * B)])
+    assert_allclose(linalg.lstsq(a, b)[0], expected, rtol=0, atol=3e-15 * condition)

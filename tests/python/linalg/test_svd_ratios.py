@@ -122,3 +122,14 @@ def test_least_squares_of_any_rank(lab, shapes):
                 assert np.all(ranks == rank)
                 assert_allclose(x, inverse @ b, **close)
                 assert_allclose(linalg.pinv(a, rcond), inverse, **close)
+
+
+@pytest.mark.parametrize("n", [4, 8, 13, 16, 32])
+@pytest.mark.parametrize("gap", [1e-15, 1e-12, 1e-9, 1e-6, 1e-3])
+def test_stacks_with_clusters_beside_plain_matrices(lab, n, gap):
+    values = lab.rng.uniform(0.1, 1, (19, n))
+    values[::2, 1 : n // 2 + 1] = values[::2, :1] * (1 + gap * np.arange(1, n // 2 + 1))
+    values[::3, -1] = gap
+    a = (lab.orthonormal(19, n, n) * values[:, None] @ lab.orthonormal(19, n, n)).astype(lab.dtype)
+    assert_decomposes(lab, a)
+    assert_allclose(linalg.svdvals(a), np.sort(values)[:, ::-1], atol=50 * lab.eps)

@@ -1,3 +1,4 @@
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,6 +56,20 @@ def test_far_tails():
     model = gr.BinomialMixture.from_parameters([0.5, 0.5], [[0.1], [0.9]], n_trials=5000)
     assert_allclose(model.predict_proba([[2500]]), 0.5)
     assert model.score([[2500]]) == pytest.approx(-2558.612556778306, rel=1e-13)
+
+
+@pytest.mark.parametrize("trials", [10**5, 10**6, 10**9, 10**15])
+@pytest.mark.parametrize("p", [0.3, 1e-4])
+def test_likelihoods_keep_their_digits_at_many_trials(trials, p):
+    model = gr.BinomialMixture.from_parameters([1], [[p]], n_trials=trials)
+    counts = np.round(trials * p + np.sqrt(trials * p) * np.array([-2, 0, 1.5]))
+    with mpmath.workdps(50):
+        n, q = mpmath.mpf(trials), mpmath.mpf(p)
+        expected = [
+            float(mpmath.log(mpmath.binomial(n, k) * q**k * (1 - q) ** (n - k)))
+            for k in map(int, counts)
+        ]
+    assert_allclose(model.score_samples(counts[:, None]), expected, rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(3))

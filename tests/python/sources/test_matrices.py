@@ -139,3 +139,31 @@ def test_wrong_types():
         gr.moments(None)
     with pytest.raises(TypeError, match="dict at row 80, column 1"):
         gr.moments(with_cell({}))
+
+
+LONG_FRAMES = {
+    "pandas": lambda columns: pd.DataFrame(columns, copy=False),
+    "pandas nullable": lambda columns: pd.DataFrame(columns).astype({"a": "Float64"}),
+    "polars": pl.DataFrame,
+    "arrow": pa.table,
+}
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("frame_of", LONG_FRAMES.values(), ids=LONG_FRAMES)
+def test_long_frames_whose_columns_lie_apart(rng, frame_of, streamed):
+    y = rng.integers(2, size=30_000)
+    rows = np.round(8 * rng.normal(size=(len(y), 3))) + 20 * y[:, None]
+    columns = {"a": rows[:, 0].copy(), "b": rows[:, 1].astype(int), "c": rows[:, 2].copy()}
+    source = (lambda: iter([frame_of(columns)])) if streamed else frame_of(columns)
+    assert_allclose(gr.moments(source).cov(1), np.cov(rows.T), rtol=1e-12)
+    start = {"means_init": [[0] * 3, [20] * 3], "random_state": 0}
+    for make, method in [
+        (gr.QuadraticDiscriminantAnalysis, "predict_proba"),
+        (gr.LogisticRegression, "predict_proba"),
+        (gr.LinearRegression, "predict"),
+        (gr.PCA, "transform"),
+        (lambda: gr.GaussianMixture(2, **start), "score_samples"),
+    ]:
+        found = getattr(make().fit(source, y), method)(source)
+        assert_allclose(np.asarray(found), getattr(make().fit(rows, y), method)(rows), atol=1e-6)
