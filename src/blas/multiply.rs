@@ -200,14 +200,14 @@ fn times_vector<T: Real>(c: MatMut<T>, a: MatRef<T>, x: MatRef<T>, update: Updat
     let kernels = T::kernels();
     let x: Vec<T> = (0..x.rows()).map(|row| x[(row, 0)]).collect();
     let by_rows = a.has_contiguous_rows() && a.cols() > 1;
-    let height = if by_rows { (1 << 16) / a.cols() + 1 } else { 1024 };
+    let height = if by_rows { ((1 << 16) / a.cols() + 1).next_multiple_of(4) } else { 1024 };
     exec::for_each(c.row_bands(height), |(start, mut c)| {
         let a = a.row_range(start..start + c.rows());
         let mut product = vec![T::zero(); a.rows()];
         if by_rows {
-            (0..a.rows()).for_each(|row| product[row] = kernels.dot(a.row(row), &x));
+            kernels.dot_rows(&mut product, a, None, &x, Lookahead::default());
         } else if a.has_contiguous_cols() {
-            (0..a.cols()).for_each(|col| kernels.axpy(&mut product, x[col], a.col(col)));
+            kernels.add_rows(&mut product, a.t(), None, &x, Lookahead::default());
         } else {
             (0..a.rows()).for_each(|row| {
                 product[row] = (0..a.cols()).map(|col| a[(row, col)] * x[col]).sum()

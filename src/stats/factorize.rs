@@ -40,16 +40,20 @@ fn number<K: Copy + Eq + Hash>(
     slot: impl Fn(K) -> usize,
 ) -> Vec<usize> {
     const BATCH: usize = 1 << 16;
-    let (mut direct, most_slots) = (Vec::new(), codes.len().min(1 << 22));
+    // Both tables hold one more than the code, so that zero means unseen.
+    let (mut direct, most_slots) = (Vec::<i32>::new(), codes.len().min(1 << 22));
     let mut hashed = FxHashMap::default();
     let mut firsts = Vec::new();
     for (batch, codes) in codes.chunks_mut(BATCH).enumerate() {
         exec::checkpoint();
         for (place, (code, key)) in codes.iter_mut().zip(&mut keys).enumerate() {
+            if let Some(&seen @ 1..) = direct.get(slot(key)) {
+                *code = seen - 1;
+                continue;
+            }
             if (direct.len()..most_slots).contains(&slot(key)) {
                 direct.resize(slot(key) + 1, 0);
             }
-            // One more than the code, so that zero means unseen.
             let seen = direct.get_mut(slot(key)).unwrap_or_else(|| hashed.entry(key).or_insert(0));
             if *seen == 0 {
                 firsts.push(batch * BATCH + place);

@@ -154,6 +154,9 @@ fn copy_table<T: Real, S: Real>(
         for (col, column) in columns.iter().enumerate() {
             let from = MatRef::col_major(&column[first..], to.rows(), 1);
             copy(to.lend().col_range(col..col + 1), from);
+            // So many streams, so far apart, are more than the processor follows by itself.
+            let next = &column[first + to.rows()..];
+            Lookahead::to(MatRef::row_major(next, next.len().min(to.rows()), 1)).fetch();
         }
     };
     if to.has_contiguous_cols() {

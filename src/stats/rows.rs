@@ -128,6 +128,15 @@ impl<'a> Rows<'a> {
         matches!(self.cells, Cells::Single(_))
     }
 
+    /// Whether each row's cells are next to each other in memory.
+    pub(super) fn lie_by_rows(&self) -> bool {
+        match self.cells {
+            Cells::Single(Table::Matrix(cells)) => cells.has_contiguous_rows(),
+            Cells::Double(Table::Matrix(cells)) => cells.has_contiguous_rows(),
+            _ => false,
+        }
+    }
+
     pub(super) fn cell(&self, row: usize, column: usize) -> f64 {
         match self.cells {
             _ if column >= self.shape().1 => self.appended[(row, column - self.shape().1)],

@@ -46,6 +46,7 @@ impl Level {
     }
 
     /// The level in use: the fastest, unless another was selected.
+    #[inline]
     pub fn current() -> Level {
         ALL.get(usize::from(CURRENT.load(Relaxed))).copied().unwrap_or_else(|| {
             let fastest = Level::available().last().unwrap_or(Level::Scalar);
@@ -55,7 +56,11 @@ impl Level {
     }
 
     /// Uses this level from now on. No computation may be under way.
+    ///
+    /// # Panics
+    /// If this processor lacks the level.
     pub fn select(self) {
+        assert!(self.is_available(), "this processor lacks {}", self.name());
         CURRENT.store(self as u8, Relaxed);
     }
 

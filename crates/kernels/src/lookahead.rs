@@ -24,6 +24,11 @@ impl Lookahead {
         }
     }
 
+    /// Fetches it all at once.
+    pub fn fetch(mut self) {
+        self.advance(self.end - self.next);
+    }
+
     /// Splits off the first of this many equal parts, so that several kernels can share the fetching.
     pub fn share(&mut self, parts: usize) -> Self {
         let start = self.next;

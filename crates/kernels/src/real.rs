@@ -5,7 +5,7 @@ use std::iter::Sum;
 
 use num_traits::{Float, NumAssign};
 
-use crate::{Kernels, Level, MatRef};
+use crate::{Kernels, MatRef};
 
 /// `f32` or `f64`.
 pub trait Real:
@@ -20,16 +20,8 @@ pub trait Real:
     /// The matrix itself, if this type is `f64`.
     fn as_double(matrix: MatRef<'_, Self>) -> Option<MatRef<'_, f64>>;
 
-    /// The kernels of a level.
-    ///
-    /// # Panics
-    /// If this processor lacks the level.
-    fn kernels_at(level: Level) -> &'static Kernels<Self>;
-
     /// The kernels of the level in use.
-    fn kernels() -> &'static Kernels<Self> {
-        Self::kernels_at(Level::current())
-    }
+    fn kernels() -> &'static Kernels<Self>;
 
     /// The relative asymmetry that rounding can explain. A computed inverse has its condition
     /// number times the rounding unit, so this allows half the digits.
@@ -59,8 +51,9 @@ macro_rules! real {
                 $as_double(matrix)
             }
 
-            fn kernels_at(level: Level) -> &'static Kernels<Self> {
-                crate::table::$table(level)
+            #[inline]
+            fn kernels() -> &'static Kernels<Self> {
+                crate::table::$table()
             }
         }
     };

@@ -24,7 +24,7 @@ macro_rules! kernels {
             $($(#[$doc])*
             #[inline]
             pub fn $name(&self, $($argument: $type),*) $(-> $result)? {
-                // SAFETY: a table is handed out only for a level that the processor has.
+                // SAFETY: a table is handed out only for the current level, which the processor has.
                 unsafe { (self.$name)($($argument),*) }
             })*
         }
@@ -62,6 +62,10 @@ kernels! {
     fn scale(x: &mut [T], factor: T) = dense::vector::scale;
     /// The largest magnitude, or NaN if an entry is not finite.
     fn largest(x: &[T]) -> T = dense::vector::largest;
+    /// `y ← (a - centre) x` for contiguous rows, from each of which any centre is taken.
+    fn dot_rows(y: &mut [T], a: MatRef<T>, centre: Option<&[T]>, x: &[T], lookahead: Lookahead) = dense::rows::dot_rows;
+    /// `y ← y + (a - centre)ᵀ x` for the same.
+    fn add_rows(y: &mut [T], a: MatRef<T>, centre: Option<&[T]>, x: &[T], lookahead: Lookahead) = dense::rows::add_rows;
     /// Whether two matrices of at most [`LEAF`](crate::LEAF) rows and columns are finite and equal to
     /// rounding, beside the products of the scales.
     fn agree(a: MatRef<T>, b: MatRef<T>, row_scales: &[T], col_scales: &[T]) -> bool = dense::agree::agree;
@@ -111,7 +115,7 @@ kernels! {
     fn lanes_equilibrate(a: &mut [T], n: usize, b: &mut [T], least: T) -> Flags = lanes::equilibrate;
     /// Replaces matrices with their LU factors, swapping the rows of `b` alike. Flags those with
     /// a zero pivot, an entry that is not finite, or one of `U` that reaches the bound.
-    fn lanes_lu(a: &mut [T], n: usize, b: &mut [T], signs: &mut [T], bound: T) -> Flags = lanes::lu;
+    fn lanes_lu(a: &mut [T], n: usize, b: &mut [T], signs: &mut [T], bound: T, lookahead: Lookahead) -> Flags = lanes::lu;
     /// Solves with a triangle of each matrix.
     fn lanes_substitute(a: &[T], n: usize, triangle: Substitution, b: &mut [T]) = lanes::substitute;
     /// For each missing column, sums that row of the precisions times `means - row` over the cells
@@ -172,9 +176,9 @@ level!(
 
 macro_rules! lookup {
     ($name:ident, $type:ty, $table:ident) => {
-        pub(crate) fn $name(level: Level) -> &'static Kernels<$type> {
-            assert!(level.is_available(), "this processor lacks {}", level.name());
-            match level {
+        #[inline]
+        pub(crate) fn $name() -> &'static Kernels<$type> {
+            match Level::current() {
                 #[cfg(target_arch = "aarch64")]
                 Level::Neon => &neon::$table,
                 #[cfg(target_arch = "x86_64")]

@@ -76,7 +76,7 @@ def positions(labels: list[Any], classes: list[Any]) -> list[int]:
 
 def recode(codes: Codes, labels: list[Any], classes: list[Any]) -> Codes:
     """Turn indices into ``labels`` into indices into ``classes``, keeping -1."""
-    return np.array([*positions(labels, classes), -1], np.int32)[codes]
+    return np.array([*positions(labels, classes), -1], np.int32).take(codes)
 
 
 def _factorize(target: Any) -> tuple[Array, Codes]:

@@ -117,9 +117,9 @@ class StreamSource(Source):
         with ThreadPoolExecutor(1, "gramian") as thread:
             running: Future[list[Result]] | None = None
             for chunks in self._batches():
-                done = running.result() if running else []
-                running = thread.submit(compute, chunks)
-                yield from done
+                # Queued before the wait, so that the computing thread never idles.
+                earlier, running = running, thread.submit(compute, chunks)
+                yield from earlier.result() if earlier else []
             yield from running.result() if running else []
         census.require_same(self._census if weighty or not census.rows else None)
         if weighty or not census.rows:

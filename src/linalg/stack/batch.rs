@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gramian_kernels::{Aligned, Flags};
+use gramian_kernels::{Aligned, Flags, Lookahead};
 
 use crate::{Doubt, Error, MatMut, MatRef, Real, Result, Stack, exec};
 
@@ -144,6 +144,12 @@ pub(super) fn across_lanes<T: Real, R: Send>(
         }
         Ok(first_doubt)
     })
+}
+
+/// The memory of as many matrices again as `group` has, after it.
+pub(super) fn after<T: Real>(a: Stack<T>, group: &Range<usize>) -> Lookahead {
+    let next = a.range(group.end..a.count().min(group.end + group.len()));
+    next.flattened().map(Lookahead::to).unwrap_or_default()
 }
 
 /// Puts one matrix in each lane. Spare lanes get the identity, on which nothing is slow.

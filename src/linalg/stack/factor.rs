@@ -1,8 +1,8 @@
 //! Factors and determinants of stacks.
 
-use gramian_kernels::{Lookahead, Pivoting};
+use gramian_kernels::Pivoting;
 
-use super::batch::{OnFailure, Outcome, across_lanes, each, load, store, suits_lanes};
+use super::batch::{OnFailure, Outcome, across_lanes, after, each, load, store, suits_lanes};
 use crate::linalg::matrix::require_square;
 use crate::linalg::{Determinant, check, cholesky, lu};
 use crate::{MatMut, Real, Result, Stack, blas};
@@ -23,10 +23,8 @@ pub fn cholesky<T: Real>(a: Stack<T>, on_failure: OnFailure, results: &mut [T]) 
         return each(a.count(), cube(n) / 3.0, results, upper).map(|_| true);
     }
     let in_lanes = |group: std::ops::Range<usize>, buffer: &mut [T], results: &mut [T]| {
-        let next = a.range(group.end..a.count().min(group.end + group.len())).flattened();
-        load(buffer, a.range(group));
-        let flags =
-            T::kernels().lanes_cholesky(buffer, n, next.map(Lookahead::to).unwrap_or_default());
+        load(buffer, a.range(group.clone()));
+        let flags = T::kernels().lanes_cholesky(buffer, n, after(a, &group));
         store(results, buffer);
         flags
     };
@@ -65,14 +63,16 @@ pub fn lu<T: Real>(a: Stack<T>, results: &mut [T], orders: &mut [i64]) -> Result
     }
     let (n, kernels) = (rows, T::kernels());
     let lanes = kernels.lanes();
-    let in_lanes = |group, buffer: &mut [T], pairs: &mut [(&mut [T], &mut [i64])]| {
+    let in_lanes = |group: std::ops::Range<usize>,
+                    buffer: &mut [T],
+                    pairs: &mut [(&mut [T], &mut [i64])]| {
         let (packed, numbers) = buffer.split_at_mut(n * n * lanes);
-        load(packed, a.range(group));
+        load(packed, a.range(group.clone()));
         numbers
             .chunks_exact_mut(lanes)
             .enumerate()
             .for_each(|(row, number)| number.fill(T::of(row as f64)));
-        let flags = kernels.lanes_lu(packed, n, numbers, &mut [], T::infinity());
+        let flags = kernels.lanes_lu(packed, n, numbers, &mut [], T::infinity(), after(a, &group));
         for (lane, (result, order)) in pairs.iter_mut().enumerate() {
             result
                 .iter_mut()
@@ -110,12 +110,15 @@ pub fn determinants<T: Real>(a: Stack<T>) -> Result<Vec<Determinant>> {
         Ok(None)
     };
     let lanes = kernels.lanes();
-    let in_lanes = |group, buffer: &mut [T], results: &mut [Determinant]| {
+    let in_lanes = |group: std::ops::Range<usize>,
+                    buffer: &mut [T],
+                    results: &mut [Determinant]| {
         let ((packed, scales), mut signs) = (buffer.split_at_mut(n * n * lanes), [T::zero(); 16]);
-        load(packed, a.range(group));
+        load(packed, a.range(group.clone()));
         scales.fill(T::one());
         kernels.lanes_equilibrate(packed, n, scales, T::zero());
-        let flags = kernels.lanes_lu(packed, n, &mut [], &mut signs, T::infinity());
+        let flags =
+            kernels.lanes_lu(packed, n, &mut [], &mut signs, T::infinity(), after(a, &group));
         for (lane, result) in results.iter_mut().enumerate() {
             let pivots = packed[lane..].iter().step_by((n + 1) * lanes).copied();
             let sizes = scales[lane..].iter().step_by(lanes).map(|scale| scale.recip());

@@ -1,8 +1,8 @@
 //! Solves and inverses of stacks.
 
-use gramian_kernels::{Flags, Substitution};
+use gramian_kernels::{Flags, Lookahead, Substitution};
 
-use super::batch::{OnFailure, Outcome, across_lanes, each, load, store, suits_lanes};
+use super::batch::{OnFailure, Outcome, across_lanes, after, each, load, store, suits_lanes};
 use crate::blas::{self, Diagonal};
 use crate::error::require;
 use crate::linalg::lu::{LIKE_COLUMNS, Solver};
@@ -78,7 +78,7 @@ fn solve_or_invert<T: Real>(
         let (matrices, rest) = buffer.split_at_mut(n * n * lanes);
         let (x, probe) = rest.split_at_mut(n * sides * lanes);
         load(matrices, a.range(group.clone()));
-        load(x, b.map_or(a.range(0..0), |b| b.range(group)));
+        load(x, b.map_or(a.range(0..0), |b| b.range(group.clone())));
         let uneven = match structure {
             Structure::General => {
                 T::kernels().lanes_equilibrate(matrices, n, x, T::of(LIKE_COLUMNS.recip()))
@@ -86,7 +86,7 @@ fn solve_or_invert<T: Real>(
             Structure::PositiveDefinite => 0,
         };
         let flags = match uneven {
-            0 => solve_lanes(matrices, n, x, probe, structure),
+            0 => solve_lanes(matrices, n, x, probe, structure, after(a, &group)),
             _ => solve_lanes_refined(matrices, n, x, probe, uneven),
         };
         store(results, x);
@@ -119,7 +119,10 @@ fn solve_lanes_refined<T: Real>(
     refined: Flags,
 ) -> Flags {
     let (lanes, mut original, mut residual) = (T::kernels().lanes(), a.to_vec(), x.to_vec());
-    let (flags, row_len) = (solve_lanes(a, n, x, scratch, Structure::General), x.len() / n);
+    let mut solve = |a: &mut [T], x: &mut [T]| {
+        solve_lanes(a, n, x, scratch, Structure::General, Lookahead::default())
+    };
+    let (flags, row_len) = (solve(a, x), x.len() / n);
     for (residual, row) in
         residual.chunks_exact_mut(row_len.max(1)).zip(original.chunks_exact(n * lanes))
     {
@@ -130,7 +133,7 @@ fn solve_lanes_refined<T: Real>(
             }
         }
     }
-    let flags = flags | solve_lanes(&mut original, n, &mut residual, scratch, Structure::General);
+    let flags = flags | solve(&mut original, &mut residual);
     for lane in (0..lanes).filter(|lane| refined >> lane & 1 == 1) {
         x.iter_mut().zip(&residual).skip(lane).step_by(lanes).for_each(|(x, &change)| *x += change);
     }
@@ -145,6 +148,7 @@ fn solve_lanes<T: Real>(
     x: &mut [T],
     scratch: &mut [T],
     structure: Structure,
+    lookahead: Lookahead,
 ) -> Flags {
     let kernels = T::kernels();
     let lanes = kernels.lanes();
@@ -157,14 +161,14 @@ fn solve_lanes<T: Real>(
     }
     let (flags, steps) = if structure == Structure::General {
         (
-            kernels.lanes_lu(a, n, x, &mut [], T::of(MOST_GROWTH)),
+            kernels.lanes_lu(a, n, x, &mut [], T::of(MOST_GROWTH), lookahead),
             [Substitution::UnitLower, Substitution::Upper],
         )
     } else {
         diagonal_roots(scales, a, n);
         probe.iter_mut().zip(&*scales).for_each(|(entry, &scale)| *entry *= scale);
         (
-            kernels.lanes_cholesky(a, n, Default::default()),
+            kernels.lanes_cholesky(a, n, lookahead),
             [Substitution::Lower, Substitution::LowerTransposed],
         )
     };

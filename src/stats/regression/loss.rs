@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use gramian_kernels::{LaneSums, Tile};
+use gramian_kernels::Tile;
 
+use super::products::Products;
 use super::residuals::{classify, pair_roots, square};
 use crate::error::require;
 use crate::exec::{self, pieces};
 use crate::stats::Rows;
 use crate::stats::gatherer::{Batch, Gatherer, Sums, is_wide};
 use crate::stats::moments::Form;
-use crate::stats::reader::{Reader, tile_rows};
 use crate::stats::rows::add_to;
 use crate::{MatRef, Real, Result, memory};
 
@@ -81,7 +81,8 @@ impl<'a> Linear<'a> {
                 require!(model.classes() == k + model.fixed_scores(), "two classes have one score");
                 rows.require_codes(Some(codes), model.classes())?;
                 require!(
-                    (0..rows.len()).all(|row| codes[row] >= 0 || rows.weight_of(row) == 0.0),
+                    codes.iter().fold(0, |signs, code| signs | code) >= 0
+                        || (0..rows.len()).all(|row| codes[row] >= 0 || rows.weight_of(row) == 0.0),
                     "every row needs a class"
                 );
             }
@@ -146,23 +147,19 @@ impl<'a> Linear<'a> {
         centres: &[f64],
     ) -> Result<Partial> {
         let (rows, kernels, d, k) = (self.rows, f64::kernels(), self.centre.len(), self.scores());
-        let of_scores = || self.coefficients.chunks_exact(d + 1);
-        let slopes: Vec<f64> =
-            of_scores().flat_map(|coefficients| &coefficients[..d]).copied().collect();
-        let intercepts: Vec<f64> = of_scores().map(|coefficients| coefficients[d]).collect();
-        let len = tile_rows::<f64>(d, k, segment.len());
-        let [mut tile, mut features, mut residuals, mut chances, mut parts, mut totals] =
-            [d, d, k, k, pairs.len(), 1].map(|cols| Tile::new(len, cols));
+        let mut products = Products::new(self, segment.len(), !pairs.is_empty());
+        let len = products.len;
+        let [mut residuals, mut chances, mut parts, mut totals] =
+            [k, k, pairs.len(), 1].map(|cols| Tile::new(len, cols));
         let mut grams = (!pairs.is_empty())
             .then(|| Gatherer::new(Form::Full, centres, d, false, len))
             .transpose()?;
-        let (mut reader, mut sums) =
-            (Reader::<f64>::new(rows), LaneSums::new(k * (d + 1), kernels.lanes()));
         let (mut partial, mut weights) = (vec![0.0; 2 + k * (d + 1)], Vec::new());
-        for range in pieces(segment, len) {
-            exec::checkpoint();
-            reader.load(&mut tile, range.clone(), self.centre);
-            [&mut features, &mut residuals, &mut chances, &mut parts, &mut totals]
+        for (index, range) in pieces(segment, len).enumerate() {
+            if index % 8 == 0 {
+                exec::checkpoint();
+            }
+            [&mut residuals, &mut chances, &mut parts, &mut totals]
                 .into_iter()
                 .for_each(|tile| tile.set_rows(range.len()));
             weights.clear();
@@ -170,53 +167,43 @@ impl<'a> Linear<'a> {
                 Some(weight) => weights.extend_from_slice(&weight[range.clone()]),
                 None => weights.resize(range.len(), 1.0),
             }
-            weights.resize(tile.rows(), 0.0);
-            let mut lookahead = reader.after(&range);
-            kernels.centre(&mut features, &tile, self.centre, lookahead.share(3));
-            kernels.linear_scores(
-                &mut residuals,
-                &features,
-                &slopes,
-                &intercepts,
-                &mut lookahead.share(if k < 4 { 2 } else { usize::MAX }),
-            );
-            if !(0..k).all(|col| kernels.largest(residuals.col(col)).is_finite()) {
-                return Err(rows.culprit(range));
-            }
-            match self.targets {
+            weights.resize(residuals.rows(), 0.0);
+            let judge = |scores: &mut Tile<f64>| match self.targets {
                 Targets::Numbers(numbers) => {
-                    partial[0] += square(&mut residuals, numbers.row_range(range.clone()), &weights)
+                    partial[0] += square(scores, numbers.row_range(range.clone()), &weights)
                 }
                 Targets::TwoClasses(codes) => {
                     let signs =
                         codes[range.clone()].iter().map(|&code| f64::from(code) * 2.0 - 1.0);
                     weights.iter_mut().zip(signs).for_each(|(weight, sign)| *weight *= sign);
                     let roots = grams.is_some().then(|| parts.col_mut(0));
-                    add_to(&mut partial, &kernels.logistic(residuals.col_mut(0), &weights, roots));
+                    add_to(&mut partial, &kernels.logistic(scores.col_mut(0), &weights, roots));
                 }
                 Targets::Classes(codes) => {
-                    kernels.normalise(&mut residuals, &mut chances, totals.col_mut(0));
+                    kernels.normalise(scores, &mut chances, totals.col_mut(0));
                     add_to(
                         &mut partial,
-                        &classify(&mut residuals, &chances, &codes[range.clone()], &weights),
+                        &classify(scores, &chances, &codes[range.clone()], &weights),
                     );
                     pair_roots(&mut parts, pairs, &chances, &weights);
                 }
+            };
+            let mut lookahead = products.reader.after(&range);
+            if !products.add(range.clone(), &mut residuals, &mut lookahead, judge) {
+                return Err(rows.culprit(range));
             }
-            kernels.weighted_sums(&mut sums, &residuals, &features, lookahead.share(1));
 
             let Some(grams) = &mut grams else { continue };
+            let Products { reader, tile, features, .. } = &mut products;
             let by_rows = if is_wide::<f64>(d) {
                 reader.by_rows(range)
             } else {
                 MatRef::row_major(&[], 0, d)
             };
-            grams.add(
-                &Batch { tile: &tile, by_rows, features: &features, roots: &[], parts: &parts },
-                &mut lookahead,
-            );
+            grams
+                .add(&Batch { tile, by_rows, features, roots: &[], parts: &parts }, &mut lookahead);
         }
-        kernels.drain(&mut sums, &mut partial[2..]);
+        products.finish(&mut partial[2..]);
         Ok(Partial(partial, grams.map(Gatherer::finish)))
     }
 

@@ -5,6 +5,7 @@ pub mod groups;
 mod loss;
 mod normal;
 mod polynomial;
+mod products;
 mod residuals;
 
 pub use descent::Descent;

@@ -1,5 +1,7 @@
+use gramian::MatRef;
 use gramian::stats::moments::DoubledMoments;
 use gramian::stats::regression::{Fit, Linear, Options, Targets, polyfit};
+use gramian::stats::{Cells, Rows, Table};
 use nalgebra::DMatrix;
 
 use crate::support::*;
@@ -55,6 +57,28 @@ fn derivatives_agree_with_differences() {
                 &change,
                 1e-7,
             );
+        });
+    }
+}
+
+#[test]
+fn one_score_of_contiguous_rows_follows_the_formula() {
+    for (n, d) in [(1, 12), (203, 13), (1001, 35)] {
+        let (mut cells, targets, theta) = (random(n, d, 1), random(n, 1, 2), random(d + 1, 1, 3));
+        let weight: Vec<f64> = (0..n).map(|row| if row == 150 { 0.0 } else { 2.0 }).collect();
+        let design = cells.add_scalar(-0.1).insert_column(d, 1.0);
+        let residuals =
+            (&design * &theta - &targets).component_mul(&DMatrix::from_vec(n, 1, weight.clone()));
+        (150..n.min(151)).for_each(|row| cells.row_mut(row).fill(f64::NAN));
+        let (stored, centre) = (cells.transpose(), vec![0.1; d]);
+        at_every_level(|| {
+            let table = Table::Matrix(MatRef::from(&stored).t());
+            let rows = Rows::new(Cells::Double(table), Some(&weight)).unwrap();
+            let model =
+                Linear::new(rows, Targets::Numbers((&targets).into()), &centre, theta.as_slice());
+            let found = model.unwrap().evaluate(false).unwrap();
+            assert_close(&found.gradient, (design.transpose() * &residuals).as_slice(), 1e-12);
+            assert_close(&[found.loss], &[residuals.norm_squared() / 4.0], 1e-12);
         });
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod jacobi;
 pub(crate) mod lu;
 pub(crate) mod multiply;
 pub(crate) mod panels;
+pub(crate) mod rows;
 pub(crate) mod triangular;
 pub(crate) mod tridiagonal;
 pub(crate) mod vector;

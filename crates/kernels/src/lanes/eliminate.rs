@@ -132,6 +132,7 @@ pub(crate) fn lu<V: Native>(
     b: &mut [V::Elem],
     signs: &mut [V::Elem],
     bound: V::Elem,
+    mut lookahead: Lookahead,
 ) -> Flags {
     assert!(n <= MOST);
     let (a, b) = (Grid::<V>::square(a, n), Grid::<V>::new(b, n));
@@ -140,6 +141,7 @@ pub(crate) fn lu<V: Native>(
     unsafe {
         // Crout's order: each entry is one sum in a register, and is stored once.
         for step in 0..n {
+            lookahead.advance(n * size_of::<V>());
             // 1. The column, and in each lane its first largest entry.
             let mut row = step;
             while row + 4 <= n {

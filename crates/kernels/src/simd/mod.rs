@@ -103,6 +103,9 @@ pub(crate) trait Vector:
         unsafe {
             if from.len() >= Self::LANES {
                 Self::load(from.as_ptr())
+            } else if from.is_empty() {
+                // Its address may be unmapped, where a masked access costs hundreds of cycles.
+                Self::zero()
             } else {
                 Self::load_first(from.as_ptr(), from.len())
             }
@@ -116,7 +119,7 @@ pub(crate) trait Vector:
         unsafe {
             if to.len() >= Self::LANES {
                 self.store(to.as_mut_ptr())
-            } else {
+            } else if !to.is_empty() {
                 self.store_first(to.as_mut_ptr(), to.len())
             }
         }
