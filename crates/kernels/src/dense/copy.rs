@@ -1,15 +1,10 @@
 //! Copying between any two layouts.
 
-use crate::lookahead::prefetch_far;
 use crate::simd::Native;
 use crate::{MatMut, MatRef};
 
 /// Rows transposed together: both their lines and their columns' lines stay in the first-level cache.
 const BAND: usize = 32;
-/// Rows this many bytes apart are separate streams, and a band has more than the processor follows.
-const FAR: usize = 4096;
-/// How many bytes ahead such rows are fetched.
-const AHEAD: usize = 512;
 
 #[inline(always)]
 pub(crate) fn copy<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
@@ -71,7 +66,6 @@ fn transpose_blocks<V: Native, const N: usize>(to: MatMut<V::Elem>, from: MatRef
     assert!(to.has_contiguous_cols() && from.has_contiguous_rows());
     let (to_step, from_step) = (to.col_stride(), from.t().col_stride());
     let (to, from) = (to.at(0, 0), from.at(0, 0));
-    let is_far = from_step.unsigned_abs() * size_of::<V::Elem>() >= FAR;
     let mut band = 0;
     while band < rows {
         let end = (band + BAND).min(rows);
@@ -84,11 +78,6 @@ fn transpose_blocks<V: Native, const N: usize>(to: MatMut<V::Elem>, from: MatRef
                 unsafe {
                     let (to, from) =
                         (to.offset(col * to_step + row), from.offset(row * from_step + col));
-                    if is_far {
-                        for row in 0..N as isize {
-                            prefetch_far(from.offset(row * from_step).wrapping_byte_add(AHEAD));
-                        }
-                    }
                     match N {
                         8 => V::transpose8(to, to_step, from, from_step),
                         _ => V::transpose4(to, to_step, from, from_step),
