@@ -17,18 +17,12 @@ from gramian._incremental import Incremental, TooFewRowsError, skips_weightless
 from gramian._range import narrowed
 from gramian._sources import Source, as_source
 from gramian._statistics import check_cells_fit
+from gramian._summary import NARROW, Summary
 from gramian._types import Array, Floats
 from gramian.decomposition._component_count import count_for_energy
+from gramian.decomposition._gather import REMEDY, gather_plain, gather_summary, merge
 from gramian.decomposition._range_finder import Search, leading_spectrum
 from gramian.decomposition._spectrum import Spectrum, exact_spectrum, plain_spectrum
-from gramian.decomposition._summary import (
-    NARROW,
-    REMEDY,
-    Summary,
-    gather_plain,
-    gather_summary,
-    merge_summaries,
-)
 
 # A total weight this close below a whole number counts as that many rows.
 _WEIGHT_SLACK = 1e-9
@@ -163,7 +157,7 @@ class Decomposition(Transformer, Incremental[Summary]):
         return Search(count, count + int(self.n_oversamples), passes, float(self.tol))
 
     def _merge_summaries(self, first: Summary, second: Summary) -> Summary:
-        return merge_summaries(first, second)
+        return merge(first, second)
 
     def _estimate(self, summary: Summary, columns: Columns) -> None:
         self._store(exact_spectrum(summary, self._centred), columns.dtype)

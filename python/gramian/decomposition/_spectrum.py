@@ -8,8 +8,8 @@ import numpy as np
 from gramian import _gramian
 from gramian._doubled import Doubled
 from gramian._range import check_squares
+from gramian._summary import Rows, Summary
 from gramian._types import Array, Floats
-from gramian.decomposition._summary import Rows, Summary
 
 EPSILON = float(np.finfo(np.float64).eps)
 

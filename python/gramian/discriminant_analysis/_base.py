@@ -19,6 +19,12 @@ from gramian._checks import (
     listing,
     warn,
 )
+from gramian._class_statistics import (
+    ClassStatistics,
+    declare_classes,
+    gather_classes,
+    merge_classes,
+)
 from gramian._estimator import Columns
 from gramian._incremental import Incremental, TooFewRowsError, skips_weightless
 from gramian._sources import Chunk, Source
@@ -26,12 +32,6 @@ from gramian._sources.base import MissingCellError, mask_weightless, refuse_iter
 from gramian._sources.labels import accuracy
 from gramian._statistics import log_shares
 from gramian._types import Array, Floats, Form, Gaussians, Output
-from gramian.discriminant_analysis._class_statistics import (
-    ClassStatistics,
-    declare_classes,
-    gather_classes,
-    merge_classes,
-)
 from gramian.discriminant_analysis._floor import floored_factors, muted_columns
 from gramian.discriminant_analysis._missing import expect_classes
 from gramian.discriminant_analysis._shrinkage import Shrinkage, delegate, ledoit_wolf

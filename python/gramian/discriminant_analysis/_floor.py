@@ -6,9 +6,9 @@ import numpy as np
 
 from gramian import _gramian
 from gramian._checks import listing, name_columns, warn
+from gramian._class_statistics import ClassStatistics
 from gramian._statistics import diagonals, pool_statistics
 from gramian._types import Array, Floats, Form
-from gramian.discriminant_analysis._class_statistics import ClassStatistics
 
 _LEAST_FLOOR = 1e-12
 # Under this share of the column's total variance, a class's variance is rounding error.

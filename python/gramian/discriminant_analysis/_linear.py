@@ -9,6 +9,7 @@ import numpy as np
 from gramian import _gramian
 from gramian._affine import map_rows
 from gramian._checks import check_integer
+from gramian._class_statistics import ClassStatistics
 from gramian._estimator import Transformer
 from gramian._gaussian_algebra import impute_rows
 from gramian._incremental import TooFewRowsError
@@ -16,7 +17,6 @@ from gramian._range import narrowed
 from gramian._statistics import log_shares
 from gramian._types import Array, Floats, Gaussians
 from gramian.discriminant_analysis._base import Discriminant, predict_rows
-from gramian.discriminant_analysis._class_statistics import ClassStatistics
 
 
 class LinearDiscriminantAnalysis(Transformer, Discriminant):

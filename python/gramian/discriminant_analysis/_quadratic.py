@@ -7,11 +7,11 @@ import numpy as np
 
 from gramian import _gramian
 from gramian._checks import check_number, listing
+from gramian._class_statistics import ClassStatistics
 from gramian._incremental import TooFewRowsError
 from gramian._range import narrowed
 from gramian._types import Array, Floats, Gaussians
 from gramian.discriminant_analysis._base import Discriminant, predict_rows
-from gramian.discriminant_analysis._class_statistics import ClassStatistics
 from gramian.discriminant_analysis._floor import muted_columns
 from gramian.discriminant_analysis._shrinkage import Shrinkage
 

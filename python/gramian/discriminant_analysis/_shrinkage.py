@@ -9,10 +9,10 @@ from sklearn.base import clone
 
 from gramian import _gramian
 from gramian._checks import check_floats
+from gramian._class_statistics import ClassStatistics, class_codes
 from gramian._sources import Chunk, Source
 from gramian._statistics import diagonals
 from gramian._types import Array, Floats
-from gramian.discriminant_analysis._class_statistics import ClassStatistics, class_codes
 
 
 class Shrinkage(NamedTuple):

@@ -13,8 +13,8 @@ from gramian._estimator import Columns
 from gramian._incremental import Incremental, skips_weightless
 from gramian._sources import Chunk, Source, as_source
 from gramian._sources.base import refuse_iterator
+from gramian._summary import Rows
 from gramian._types import Array, Floats
-from gramian.decomposition._summary import Rows
 from gramian.linear_model import _direct
 from gramian.linear_model._absorb import absorb
 from gramian.linear_model._base import Affine, LinearModel

@@ -8,8 +8,8 @@ from gramian._doubled import Doubled, chunk_doubled
 from gramian._gramian import CellError
 from gramian._sources import Chunk, Source
 from gramian._statistics import check_cells_fit, chunk_moments
+from gramian._summary import NARROW, Rows, as_moments, check_summary_fits, merge_summaries
 from gramian._types import Floats, Statistics
-from gramian.decomposition._summary import NARROW, Rows, merge_summaries
 
 REMEDY = 'Use fewer columns, or solver="gd", which keeps no matrix.'
 
@@ -24,9 +24,9 @@ class Summary(NamedTuple):
 
     def compact(self, n_columns: int) -> Doubled | Rows:
         """Return the data, as rows only if they are fewer than the columns without the targets."""
-        if isinstance(self.data, Doubled) or len(self.data.rows) < n_columns:
+        if isinstance(self.data, Rows) and len(self.data.rows) < n_columns:
             return self.data
-        return chunk_doubled(Chunk(self.data.rows, None, self.data.weight, 0))
+        return as_moments(self.data)
 
 
 def real_targets(chunk: Chunk) -> Floats:
@@ -35,9 +35,8 @@ def real_targets(chunk: Chunk) -> Floats:
 
 
 def gather(source: Source) -> Summary:
-    if (d := source.n_columns) > NARROW and source.repeatable:
-        n = source.count_rows()
-        check_cells_fit(min(n, d) * d, f"The statistics of {n} rows of {d} columns", REMEDY)
+    if source.n_columns > NARROW and source.repeatable:
+        check_summary_fits(source.count_rows(), source.n_columns, REMEDY)
     return source.reduce(_summarise_chunk, merge)
 
 
@@ -47,7 +46,7 @@ def merge(first: Summary, second: Summary) -> Summary:
             f"y has {second.n_targets} column(s), but had {first.n_targets} in the earlier rows. "
             "Give the same targets throughout."
         )
-    data = merge_summaries(first.data, second.data)
+    data = merge_summaries(first.data, second.data, REMEDY)
     return first._replace(data=data, n_rows=first.n_rows + second.n_rows)
 
 

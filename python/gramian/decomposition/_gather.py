@@ -1,0 +1,40 @@
+"""The passes of the exact routes."""
+
+import numpy as np
+
+from gramian._doubled import Doubled, chunk_doubled
+from gramian._sources import Chunk, Source
+from gramian._statistics import chunk_moments, source_moments
+from gramian._summary import NARROW, Rows, Summary, check_summary_fits, merge_summaries
+
+REMEDY = "Ask fit for a small whole number of components, or use fewer columns."
+
+
+def gather_summary(source: Source) -> Summary:
+    if source.n_columns > NARROW and source.repeatable:
+        check_summary_fits(source.count_rows(), source.n_columns, REMEDY)
+    return source.reduce(_summarise_chunk, merge)
+
+
+def merge(first: Summary, second: Summary) -> Summary:
+    return merge_summaries(first, second, REMEDY)
+
+
+def gather_plain(source: Source) -> Doubled:
+    """Gather moments whose scatter has no low part, which is quick even for collinear columns."""
+    check_summary_fits(source.n_columns, source.n_columns, REMEDY)
+    weight, mean, mean_error, scatter = source_moments("full", source)
+    return Doubled(
+        np.append(weight, 0.0),
+        np.concatenate([mean, mean_error]),
+        np.concatenate([scatter, np.zeros_like(scatter)]),
+    )
+
+
+def _summarise_chunk(chunk: Chunk) -> Summary:
+    n, d = chunk.rows.shape
+    if d <= max(n, NARROW):
+        return chunk_doubled(chunk)
+    weight = np.ones(n) if chunk.weight is None else chunk.weight
+    kept = np.flatnonzero(weight)
+    return Rows(chunk.rows[kept], weight[kept], chunk_moments("diag", chunk))
