@@ -1,5 +1,7 @@
 """The columns that come beside ``X``: targets, weights, trials and groups."""
 
+from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -56,7 +58,9 @@ def as_groups(groups: Any, n_rows: int) -> tuple[Any, ...]:
         factors = groups.get_columns()
     elif is_instance(groups, "pyarrow", "Table", "RecordBatch"):
         factors = groups.columns
-    elif len(getattr(groups, "shape", ())) == 1 and not isinstance(groups, np.ndarray):
+    elif is_instance(groups, "pyarrow", "Array", "ChunkedArray") or (
+        len(getattr(groups, "shape", ())) == 1 and not isinstance(groups, np.ndarray)
+    ):
         factors = [groups]
     else:
         array = as_array(groups)
@@ -127,15 +131,35 @@ def _as_weight(value: Any, row: int) -> float:
 
 
 def as_array(values: Any) -> Array:
-    """Convert without hiding a masked entry, or a number among text."""
+    """Convert without hiding a masked entry or a number among text, or rounding an integer."""
     if is_instance(values, "numpy.ma", "MaskedArray") and values.mask.any():
         return np.where(values.mask, np.array(None), values.data)
-    array = np.asarray(values)
-    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+    if not isinstance(values, list | tuple):
+        return np.asarray(values)
+    array = exact_array(values)
+    if array.dtype.kind == "U":
         objects = np.array(values, dtype=object)
         if not all(issubclass(kind, str) for kind in set(map(type, objects.flat))):
             return objects
     return array
+
+
+def exact_array(values: Sequence[Any]) -> Array:
+    """Convert a list, keeping as objects the large integers that NumPy would make floats of."""
+    array = np.asarray(values)
+    if not may_be_rounded(array):
+        return array
+    objects = np.array(values, dtype=object)
+    if not any(isinstance(value, Integral) for value in objects.flat):
+        return array
+    if all(isinstance(value, Integral) and int(value) >= 0 for value in objects.flat):
+        return objects.astype(np.uint64)
+    return objects
+
+
+def may_be_rounded(array: Array) -> bool:
+    """Whether this holds floats so large that each stands for several integers."""
+    return array.dtype == np.float64 and bool((np.abs(array) >= 2**53).any())
 
 
 def _as_vector(y: Any) -> Array:

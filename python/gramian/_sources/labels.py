@@ -1,17 +1,18 @@
 """Class labels to integer codes, a chunk at a time and without sorting the rows."""
 
-import math
+import datetime as dt
 import operator
 import sys
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
+from numbers import Integral, Number, Real
 from typing import Any, NoReturn
 
 import numpy as np
 
 from gramian import _gramian
 from gramian._sources.base import Chunk, Source
+from gramian._sources.columns import exact_array
 from gramian._sources.matrices import is_instance, is_missing
 from gramian._types import Array, Codes, Floats
 
@@ -28,7 +29,7 @@ def encode_labels(chunk: Chunk) -> tuple[Array, Codes]:
     values = labels.tolist()
     _check_labels(values, codes, chunk)
     if labels.dtype.kind == "O" and values and not isinstance(values[0], str):
-        labels = np.array(values)
+        labels = exact_array(values)
     # Equal labels can differ in their bytes: 0.0 and -0.0, or two copies of one string.
     last_seen = {value: code for code, value in enumerate(values)}
     if len(last_seen) < len(values):
@@ -50,22 +51,34 @@ def number_labels(column: Any, weight: Floats | None) -> tuple[Array, Codes]:
 
 def accuracy(source: Source, classes: Array, predict: Callable[[Chunk], Array]) -> float:
     """Return the weighted share of rows whose label is the class that ``predict`` numbers."""
-    right, total = source.reduce(partial(_count_right, classes.tolist(), predict), operator.add)
+    right, total = source.reduce(partial(_count_right, classes, predict), operator.add)
     return float(right / total)
 
 
-def _count_right(classes: list[Any], predict: Callable[[Chunk], Array], chunk: Chunk) -> Array:
+def _count_right(classes: Array, predict: Callable[[Chunk], Array], chunk: Chunk) -> Array:
     labels, codes = encode_labels(chunk)
-    if len(labels) and isinstance(labels[0], str) != isinstance(classes[0], str):
+    if labels.dtype.kind == classes.dtype.kind and labels.dtype.kind in "mM":
+        # Times become Python values of different types, according to their unit.
+        unit = np.result_type(labels, classes)
+        labels, classes = labels.astype(unit), classes.astype(unit)
+    given, known = labels.tolist(), classes.tolist()
+    if given and _family(given[0]) != _family(known[0]):
         raise ValueError(
-            f"y has labels such as {labels.tolist()[0]!r}, but the model's classes are such as "
-            f"{classes[0]!r}. Use one type."
+            f"y has labels such as {given[0]!r}, but the model's classes are such as "
+            f"{known[0]!r}. Use one type."
         )
-    unseen = [label for label in labels.tolist() if label not in classes]
-    is_right = recode(codes, labels.tolist(), classes + unseen) == predict(chunk)
+    unseen = [label for label in given if label not in known]
+    is_right = recode(codes, given, known + unseen) == predict(chunk)
     if chunk.weight is None:
         return np.array([np.count_nonzero(is_right), len(codes)])
     return np.array([chunk.weight[is_right].sum(), chunk.weight.sum()])
+
+
+def _family(label: Any) -> Any:
+    """Return something that differs between labels that can never be equal."""
+    if isinstance(label, dt.datetime):
+        return dt.datetime, label.tzinfo is None
+    return next((kind for kind in (str, bytes, Number, dt.date) if isinstance(label, kind)), None)
 
 
 def positions(labels: list[Any], classes: list[Any]) -> list[int]:
@@ -87,6 +100,10 @@ def _factorize(target: Any) -> tuple[Array, Codes]:
         return target[firsts], codes
     if is_instance(target, "polars", "Series"):
         polars = sys.modules["polars"]
+        if target.dtype.is_decimal() or (target.dtype.is_integer() and target.has_nulls()):
+            # NumPy has no type that holds these exactly.
+            firsts, codes = _factorize_bytes(target.rank("dense").fill_null(0).to_numpy())
+            return np.array(target.gather(firsts).to_list(), dtype=object), codes
         keys = target.cast(polars.Categorical) if target.dtype == polars.String else target
         firsts, codes = _factorize_bytes(keys.to_physical().to_numpy())
         return target.gather(firsts).to_numpy(), codes
@@ -105,7 +122,9 @@ def _factorize(target: Any) -> tuple[Array, Codes]:
             return np.array(distinct.to_pylist(), dtype=object), codes
         return distinct.to_numpy(zero_copy_only=False), codes
     indices, distinct = target.factorize(use_na_sentinel=False)
-    return np.asarray(distinct), indices.astype(np.int32)
+    # Beside a null, integers would become floats.
+    labels = np.array(list(distinct), object) if distinct.isna().any() else np.asarray(distinct)
+    return labels, indices.astype(np.int32)
 
 
 def _factorize_bytes(values: Array) -> tuple[Array, Codes]:
@@ -129,7 +148,9 @@ def _check_labels(values: list[Any], codes: Codes, chunk: Chunk) -> None:
     for code, value in enumerate(values):
         if is_missing(value):
             refuse(code, "A label cannot be missing (NaN or null): drop that row.")
-        if isinstance(value, Real) and not (math.isfinite(value) and value == math.floor(value)):
+        if isinstance(value, Real) and not (
+            isinstance(value, Integral) or float(value).is_integer()
+        ):
             refuse(code, "Unknown label type: continuous. Classes are whole numbers or text.")
         if isinstance(value, complex | list | tuple | dict | set):
             refuse(code, "Unknown label type. Classes are whole numbers or text.")

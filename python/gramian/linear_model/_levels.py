@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gramian._sources import Chunk
+from gramian._sources.columns import exact_array, may_be_rounded
 from gramian._sources.labels import number_labels
 from gramian._sources.matrices import REAL_KINDS, is_missing
 from gramian._types import Array, Codes
@@ -23,7 +24,13 @@ def merge_levels(first: Array, second: Array) -> Array:
         raise ValueError(
             f"groups mixes {first[0].item()!r} with {second[0].item()!r}. Use one type."
         )
-    return _distinct(np.concatenate([first, second]))
+    joined = np.concatenate([first, second])
+    if first.dtype != second.dtype and may_be_rounded(joined):
+        raise ValueError(
+            f"groups mixes {first.dtype} with {second.dtype}, which cannot hold each other's large "
+            "labels exactly. Use one type."
+        )
+    return _distinct(joined)
 
 
 def level_codes(chunk: Chunk, factor: int, levels: Array) -> Codes:
@@ -65,7 +72,7 @@ def read_labels(chunk: Chunk, factor: int) -> tuple[Array, Codes]:
     numeric = np.array([isinstance(value, Real | np.bool_) for value in values])
     if numeric.any() and not numeric.all():
         refuse((numeric != numeric[0]).argmax(), f"It is mixed with {values[0]!r}: use one type.")
-    plain = np.array(values if numeric[0] else list(map(str, values)))
+    plain = exact_array(values if numeric[0] else list(map(str, values)))
     return plain.astype(str) if plain.dtype.kind == "O" else plain, codes
 
 

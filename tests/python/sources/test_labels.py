@@ -72,3 +72,65 @@ def test_bad_labels(y, message, small_chunks):
     small_chunks()
     with pytest.raises(ValueError, match=message):
         gr.LinearDiscriminantAnalysis().fit(X, y)
+
+
+IDS = [2**60 + code for code in CODES.tolist()]
+HASHES = [(5, 2**63 + 1, 2**63 + 2)[code] for code in CODES]
+LARGE = {
+    "hashes": (list, HASHES),
+    "signed hashes": (list, [-1 if label == 5 else label for label in HASHES]),
+    "objects": (lambda labels: np.array(labels, object), HASHES),
+    "pandas": (lambda labels: pd.array([None, *labels[1:]], "Int64"), IDS),
+    "polars": (lambda labels: pl.Series([None, *labels[1:]]), IDS),
+    "polars decimals": (lambda labels: pl.Series(labels).cast(pl.Decimal(20, 0)), IDS),
+    "arrow": (lambda labels: pa.array([None, *labels[1:]]), IDS),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_large_integers_are_not_rounded_into_one_label(name):
+    convert, labels = LARGE[name]
+    y, weight = convert(labels), np.arange(150) > 0
+    means = np.array([X[weight & (code == CODES)].mean(axis=0) for code in range(3)])
+    model = gr.LinearDiscriminantAnalysis().fit(X, y, weight)
+    assert model.classes_.tolist() == sorted(set(labels))
+    assert_allclose(model.means_, means)
+
+    within = (X - means[CODES])[weight]
+    panel = gr.LinearRegression().fit(X[:, 1:], X[:, 0], weight, groups=y)
+    assert_allclose(panel.coef_, np.linalg.lstsq(within[:, 1:], within[:, 0])[0])
+
+
+def test_large_groups_beside_floats():
+    panel = gr.LinearRegression().fit(X[:, 1:], X[:, 0], groups=[(firm, 0.5) for firm in IDS])
+    assert panel.group_levels_[0].tolist() == sorted(set(IDS))
+
+
+def test_chunks_of_groups_that_no_one_type_holds(small_chunks):
+    small_chunks()
+    with pytest.raises(ValueError, match="groups mixes int64 with uint64"):
+        gr.LinearRegression().fit(X[:, 1:], X[:, 0], groups=np.array(HASHES, object))
+
+
+DAYS = np.datetime64("2020-01-01") + CODES
+
+
+@pytest.mark.parametrize("fitted", ["D", "us", "ns"])
+@pytest.mark.parametrize("scored", ["D", "us", "ns"])
+def test_score_matches_dates_in_any_unit(fitted, scored):
+    model = gr.LinearDiscriminantAnalysis().fit(X, DAYS.astype(f"M8[{fitted}]"))
+    assert model.score(X, DAYS.astype(f"M8[{scored}]")) == 0.98
+
+
+@pytest.mark.parametrize(
+    ("fitted", "scored"),
+    [
+        (WORDS, CODES),
+        (CODES, DAYS),
+        (CODES, CODES.astype("S")),
+        (DAYS.astype("M8[s]"), DAYS.tolist()),
+    ],
+)
+def test_score_refuses_labels_that_can_match_no_class(fitted, scored):
+    with pytest.raises(ValueError, match="Use one type"):
+        gr.LinearDiscriminantAnalysis().fit(X, fitted).score(X, scored)
