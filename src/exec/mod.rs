@@ -12,7 +12,7 @@ pub use cancel::{checkpoint, interruptible};
 pub use pool::{MOST_THREADS, set_threads, threads};
 
 /// The floating-point operations below which waking the pool costs more than it saves.
-const WORTH_THE_POOL: f64 = 8e6;
+const WORTH_THE_POOL: f64 = 1.6e7;
 /// The floating-point operations below which a thread of the pool keeps work to itself.
 pub(crate) const WORTH_A_TASK: f64 = 4e5;
 
@@ -30,7 +30,7 @@ pub fn run<R: Send>(cost: f64, work: impl FnOnce() -> R + Send) -> R {
 /// Does the same for a factorization, whose many short steps gain less from threads. Set by the
 /// `cholesky` and `LU` benchmarks from 128 to 512.
 pub(crate) fn run_in_steps<R: Send>(cost: f64, work: impl FnOnce() -> R + Send) -> R {
-    run(cost / 4.0, work)
+    run(cost / 2.0, work)
 }
 
 fn on_pool() -> bool {

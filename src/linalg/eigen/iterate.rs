@@ -81,18 +81,27 @@ fn chase(diagonal: &mut [f64], beside: &mut [f64], rotations: &mut Vec<[f64; 2]>
     let ratio = (diagonal[1] - diagonal[0]) / (2.0 * beside[0]);
     let mut lead = diagonal[last] - diagonal[0]
         + beside[0] / (ratio + ratio.mul_add(ratio, 1.0).sqrt().copysign(ratio));
-    let (mut cos, mut sin, mut moved) = (1.0, 1.0, 0.0);
+    let (mut cos, mut sin, mut sin_squared, mut moved) = (1.0, 1.0, 1.0, 0.0);
     for i in (0..last).rev() {
         let (bulge, kept) = (sin * beside[i], cos * beside[i]);
-        let squares = bulge * bulge + lead * lead;
-        let radius = if squares > 1e-280 { squares.sqrt() } else { bulge.hypot(lead) };
-        (cos, sin) = if radius == 0.0 { (1.0, 0.0) } else { (lead / radius, bulge / radius) };
-        beside[i + 1] = radius;
+        let squares = sin_squared * (beside[i] * beside[i]) + lead * lead;
         let lower = diagonal[i + 1] - moved;
-        let mixed = (diagonal[i] - lower) * sin + 2.0 * cos * kept;
-        moved = sin * mixed;
+        let gap = diagonal[i] - lower;
+        if squares > 1e-150 {
+            // Each step waits for the last, so the root is taken beside the division, not before it.
+            let (radius, inverse) = (squares.sqrt(), squares.recip());
+            let mixed = gap * bulge + 2.0 * lead * kept;
+            (cos, sin) = (lead / radius, bulge / radius);
+            (sin_squared, moved) = (bulge * bulge * inverse, bulge * mixed * inverse);
+            (beside[i + 1], lead) = (radius, lead * mixed * inverse - kept);
+        } else {
+            let radius = bulge.hypot(lead);
+            (cos, sin) = if radius == 0.0 { (1.0, 0.0) } else { (lead / radius, bulge / radius) };
+            let mixed = gap * sin + 2.0 * cos * kept;
+            (sin_squared, moved) = (sin * sin, sin * mixed);
+            (beside[i + 1], lead) = (radius, cos * mixed - kept);
+        }
         diagonal[i + 1] = lower + moved;
-        lead = cos * mixed - kept;
         rotations.push([cos, sin]);
     }
     diagonal[0] -= moved;

@@ -9,8 +9,8 @@ use crate::Real;
 use crate::stats::reader::{Reader, short_tile_rows, tile_rows};
 use crate::stats::rows::add_to;
 
-/// Narrower rows are quicker across the lanes. Set by sweeping the logistic benchmark's columns.
-const LEAST_UNTILED_COLUMNS: usize = 12;
+/// Narrower rows are quicker across the lanes. Set by logistic fits on 2 to 11 columns.
+const LEAST_UNTILED_COLUMNS: usize = 10;
 
 /// One thread's view of a few rows at a time, and its share of the gradient.
 pub(super) struct Products<'a> {

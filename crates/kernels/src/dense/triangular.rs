@@ -38,14 +38,19 @@ pub(crate) fn solve_vector<V: Native>(
     let a = scratch.by_columns::<V>(a);
     let mut rest = [V::Elem::default(); LEAF];
     (0..n).for_each(|row| rest[row] = b[(row, 0)]);
+    // The next equation stays in a register, so that no step waits for the last one's stores.
+    let mut next = rest[if triangle == Triangle::Lower { 0 } else { n.saturating_sub(1) }];
     for step in 0..n {
-        let (col, rows) = match triangle {
-            Triangle::Lower => (step, step + 1..n),
-            Triangle::Upper => (n - 1 - step, 0..n - 1 - step),
+        let (col, after, rows) = match triangle {
+            Triangle::Lower => (step, step + 1, step + 1..n),
+            Triangle::Upper => (n - 1 - step, (n - step).wrapping_sub(2), 0..n - 1 - step),
         };
         let column = a.col(col);
-        let known = if diagonal == Diagonal::Stored { rest[col] / column[col] } else { rest[col] };
+        let known = if diagonal == Diagonal::Stored { next / column[col] } else { next };
         b[(col, 0)] = known;
+        if after < n {
+            next = rest[after] - column[after] * known;
+        }
         // The other triangle reaches only unknowns that are done with.
         for vector in rows.start / V::LANES..rows.end.div_ceil(V::LANES) {
             let rest = &mut rest[vector * V::LANES..][..V::LANES];
