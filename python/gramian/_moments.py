@@ -94,7 +94,7 @@ def moments(X: Any, sample_weight: Any = None) -> Moments:
 
     Returns
     -------
-    Moments
+    moments : Moments
 
     Examples
     --------

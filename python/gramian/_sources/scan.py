@@ -51,6 +51,11 @@ def scan(table: Any, columns: Any = None, target: Any = None, weight: Any = None
     weight : str, optional
         The column to use as ``sample_weight``.
 
+    Returns
+    -------
+    scan : object
+        It holds no rows: each call that is given it reads the table anew.
+
     Examples
     --------
     >>> import gramian as gr

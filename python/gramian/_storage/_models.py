@@ -85,8 +85,13 @@ def load(path: str | PathLike[str], *, max_bytes: int = MOST_ARRAY_BYTES) -> Any
     Parameters
     ----------
     path : str or Path
-    max_bytes : int, default=4 GiB
-        A file whose arrays take more is refused before any is read.
+    max_bytes : int, default=2**32
+        A file whose arrays take more than this, 4 GiB by default, is refused before any is read.
+
+    Returns
+    -------
+    model : estimator, Moments or MultivariateNormal
+        As it was saved, fitted or not.
 
     Raises
     ------

@@ -22,6 +22,7 @@ class TruncatedSVD(Decomposition):
         Both give the exact answer where that is the quicker one. Otherwise "randomized" makes
         ``n_iter`` power steps, and "arpack" as many as reach ``tol``.
     n_iter : int, default=5
+        The power steps of "randomized".
     n_oversamples : int, default=10
         How many vectors the range finder carries beyond ``n_components``.
     power_iteration_normalizer : {"auto", "QR", "LU", "none"}, default="auto"

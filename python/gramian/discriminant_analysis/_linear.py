@@ -35,6 +35,7 @@ class LinearDiscriminantAnalysis(Transformer, Discriminant):
     n_components : int, optional
         How many columns ``transform`` gives: by default the most, ``min(k - 1, d)``.
     store_covariance : bool, default=False
+        Set ``covariance_`` with the "svd" solver too.
     tol : float, default=1e-4
         Eigenvalues of the correlation matrix are raised to ``tol ** 2``, with a warning.
     covariance_estimator : estimator, optional

@@ -40,10 +40,6 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     ----------
     covariance_ : list of k ndarrays of shape (d, d)
         With the class's weight as divisor, before any floor. Only if ``store_covariance``.
-    rotations_ : list of k ndarrays of shape (d, d)
-    scalings_ : list of k ndarrays of shape (d,)
-        Each covariance's eigenvectors, as columns, and its descending eigenvalues, before any
-        floor. They are computed when first read.
     means_ : ndarray of shape (k, d)
     priors_ : ndarray of shape (k,)
     classes_ : ndarray of shape (k,)
@@ -87,11 +83,13 @@ class QuadraticDiscriminantAnalysis(Discriminant):
 
     @property
     def rotations_(self) -> list[Array]:
+        """For each class, its covariance's eigenvectors as the columns of a (d, d) array."""
         self._require_fitted()
         return list(self._axes[1])
 
     @property
     def scalings_(self) -> list[Array]:
+        """For each class, its covariance's descending eigenvalues (d,), before any floor."""
         self._require_fitted()
         return list(self._axes[0])
 

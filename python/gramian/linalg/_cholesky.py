@@ -46,16 +46,16 @@ def cholesky(
     Parameters
     ----------
     a : array_like of shape (..., n, n)
-    upper : bool, default False
+    upper : bool, default=False
         Return ``L.mT``.
-    errors : {"raise", "nan"}, default "raise"
+    errors : {"raise", "nan"}, default="raise"
         "nan" fills the factor of each failing matrix with NaN, and factors the others.
     out : ndarray or memmap of shape (n, n), optional
         Factor one matrix panel by panel into this, which may be ``a`` itself. After a failure
         ``a`` is whole again, and any other ``out`` is untouched or has NaN as its last entry.
-    memory_limit : int, default 2**30
+    memory_limit : int, default=2**30
         With ``out``, the bytes of resident memory that the call may add.
-    progress : bool, default False
+    progress : bool, default=False
         With ``out``, show a progress bar.
     lower : bool, optional
         SciPy's name for ``not upper``.

@@ -103,11 +103,11 @@ def pinv(
     rcond, rtol : float or array_like of shape (...), optional
         Two names for the share of the largest singular value up to which the others count as
         zero. By default rank is judged on columns scaled to unit length.
-    hermitian : bool, default False
+    hermitian : bool, default=False
         Check that ``a`` is symmetric.
     atol : float, optional
         Added to the cutoff, as in SciPy, where ``rtol`` then defaults to ``max(m, n) * eps``.
-    return_rank : bool, default False
+    return_rank : bool, default=False
         Return the rank as well.
     check_finite : bool
         SciPy's option, which changes nothing here.
@@ -144,7 +144,7 @@ def matrix_rank(
     A : array_like of shape (n,) or (..., m, n)
     tol : float or array_like of shape (...), optional
         Count the singular values above this instead.
-    hermitian : bool, default False
+    hermitian : bool, default=False
         Check that ``A`` is symmetric.
     rtol : float or array_like of shape (...), optional
         Count the singular values above this share of the largest instead.

@@ -27,11 +27,11 @@ def lu(
     Parameters
     ----------
     a : array_like of shape (..., m, n)
-    permute_l : bool, default False
+    permute_l : bool, default=False
         Return ``(P @ L, U)``.
     overwrite_a, check_finite : bool
         SciPy's options, which change nothing here.
-    p_indices : bool, default False
+    p_indices : bool, default=False
         Return ``P`` as indices of shape (..., m), with ``a = L[P] @ U``.
 
     Returns

@@ -51,12 +51,12 @@ def solve(
     a : array_like of shape (..., n, n)
     b : array_like of shape (n,) or (..., n, k)
         Stacks broadcast. A matrix that several right-hand sides share is factored once.
-    assume_a : str, default "gen"
+    assume_a : str, default="gen"
         "gen" uses LU with partial pivoting, and "pos" Cholesky. "sym" checks symmetry and uses
         LU. "lower triangular" and "upper triangular" read only that triangle.
-    errors : {"raise", "nan"}, default "raise"
+    errors : {"raise", "nan"}, default="raise"
         "nan" fills the answer of each failing matrix with NaN, and solves the others.
-    transposed : bool, default False
+    transposed : bool, default=False
         Solve ``a.mT @ x = b``.
     lower, overwrite_a, overwrite_b, check_finite : bool
         SciPy's options, which change nothing here.
@@ -121,11 +121,11 @@ def solve_triangular(
     ----------
     a : array_like of shape (..., n, n)
     b : array_like of shape (n,) or (..., n, k)
-    trans : {0, 1, 2, "N", "T", "C"}, default 0
+    trans : {0, 1, 2, "N", "T", "C"}, default=0
         Any but 0 and "N" solves ``a.mT @ x = b``.
-    lower : bool, default False
+    lower : bool, default=False
         Read the lower triangle, not the upper.
-    unit_diagonal : bool, default False
+    unit_diagonal : bool, default=False
         Take the diagonal to be 1, without reading it.
     overwrite_b, check_finite : bool
         SciPy's options, which change nothing here.

@@ -37,11 +37,11 @@ def svd(
     Parameters
     ----------
     a : array_like of shape (..., m, n)
-    full_matrices : bool, default True
+    full_matrices : bool, default=True
         Make ``U`` and ``Vh`` square. Otherwise they have k = min(m, n) vectors.
-    compute_uv : bool, default True
+    compute_uv : bool, default=True
         If False, return only ``S``.
-    hermitian : bool, default False
+    hermitian : bool, default=False
         Check that ``a`` is symmetric.
     overwrite_a, check_finite, lapack_driver
         SciPy's options, which change nothing here.

@@ -36,9 +36,9 @@ def eigh(
     Parameters
     ----------
     a : array_like of shape (..., n, n)
-    UPLO : {"L", "U"}, default "L"
+    UPLO : {"L", "U"}, default="L"
         Changes nothing, since the triangles must agree to rounding.
-    eigvals_only : bool, default False
+    eigvals_only : bool, default=False
         Return only the eigenvalues.
     lower, overwrite_a, check_finite, driver
         SciPy's options, which change nothing here.

@@ -29,25 +29,25 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     Parameters
     ----------
     penalty : {"l2", None}, optional
-        scikit-learn's older way to say it: None means ``C=np.inf``.
-    C : float, default 1.0
+        Deprecated in scikit-learn, and still honoured: None means ``C=np.inf``.
+    C : float, default=1.0
         The inverse strength of the L2 penalty. ``np.inf`` means none.
     l1_ratio, dual
         Anything but the default is refused.
     tol : float, optional
         The relative error in the coefficients at which to stop. The default leaves under 1e-6.
-    fit_intercept : bool, default True
+    fit_intercept : bool, default=True
     class_weight : dict or "balanced", optional
         Positive factors on the weights of each class's rows.
     random_state : int, RandomState or Generator, optional
         Orders the rows for "sgd". The default is a fixed seed.
-    solver : {"auto", "newton-cholesky", "lbfgs", "gd", "sgd"}, default "auto"
+    solver : {"auto", "newton-cholesky", "lbfgs", "gd", "sgd"}, default="auto"
         "auto" is Newton's method up to 1,024 coefficients, and then L-BFGS. "newton-cg", "sag"
         and "saga" mean "auto".
     max_iter : int, optional
-        By default 200 for Newton's method, and 10,000 for the others. Up to 1,024 coefficients,
-        the default also lets Newton's method finish a fit that they have not in 1,000.
-    warm_start : bool, default False
+        By default 200 for Newton's method, and 10,000 for the others. With the default and up to
+        1,024 coefficients, Newton's method takes over from the others after 1,000 iterations.
+    warm_start : bool, default=False
         Start from the last fit.
     intercept_scaling, verbose, n_jobs
         scikit-learn's options, which change nothing here.
@@ -59,9 +59,15 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     intercept_ : ndarray of shape (1,) or (k,)
     coef_stderr_, intercept_stderr_ : ndarray
         Only without a penalty. They are inf for what the data do not determine.
+    solver_ : {"newton-cholesky", "lbfgs", "gd", "sgd"}
+        The method that finished the fit.
     n_iter_ : ndarray of shape (1,)
+        The number of iterations on all rows.
     loss_curve_ : ndarray
         The penalised loss over the total weight, after each iteration on all rows.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        Only if ``X`` had named columns.
 
     Examples
     --------
@@ -188,7 +194,11 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         self._check_shared_options(_SOLVERS)
         if self.penalty is not None:
             check_choice("penalty", self.penalty, ("l2", "deprecated"))
-        check_choice("dual", self.dual, (False,))
+        check_choice("dual", self.dual, (False, True))
+        if self.dual:
+            raise ValueError(
+                'dual=True is not supported: it belongs to solver="liblinear". Use dual=False.'
+            )
         check_choice("warm_start", self.warm_start, (False, True))
         if not (isinstance(self.C, Real) and float(self.C) > 1e-300):
             raise ValueError(

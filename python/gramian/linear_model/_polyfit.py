@@ -26,7 +26,7 @@ def polyfit(x: Any, y: Any, deg: int, *, sample_weight: Any = None) -> Array:
 
     Returns
     -------
-    ndarray of shape (deg + 1,) or (deg + 1, t)
+    coefficients : ndarray of shape (deg + 1,) or (deg + 1, t)
         Float64 coefficients from the constant term up, as in ``numpy.polynomial``.
 
     Examples

@@ -16,16 +16,16 @@ class LinearRegression(LeastSquares):
 
     Parameters
     ----------
-    fit_intercept : bool, default True
+    fit_intercept : bool, default=True
     copy_X, n_jobs
         scikit-learn's options, which change nothing here.
     tol : float, optional
         A column counts as dependent if its part outside the others is under this share of its
         length; by default, only if that part is rounding. For "gd" and "sgd", the relative error
         at which to stop.
-    positive : bool, default False
+    positive : bool, default=False
         True is refused.
-    solver : {"auto", "gd", "sgd"}, default "auto"
+    solver : {"auto", "gd", "sgd"}, default="auto"
         A direct solve, gradient descent, or stochastic gradient descent.
     max_iter : int, optional
         The most iterations of "gd", or epochs of "sgd": 10,000 by default.
@@ -39,9 +39,16 @@ class LinearRegression(LeastSquares):
     intercept_, intercept_stderr_ : float or ndarray of shape (t,)
     rank_ : int
         Of the centred columns, after any group effects are taken out.
+    solver_ : {"cholesky", "svd", "gd", "sgd"}
+        The method that was used.
+    n_iter_ : int
+        The iterations of "gd" or the epochs of "sgd", and 1 for a direct solve.
     loss_curve_ : ndarray of shape (n_iter_,)
         For "gd" and "sgd", which set neither the rank nor standard errors: half the mean squared
         error after each iteration.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (d,)
+        Only if ``X`` had named columns.
 
     Examples
     --------
@@ -99,9 +106,9 @@ class Ridge(LeastSquares):
 
     Parameters
     ----------
-    alpha : float or array-like of shape (t,), default 1.0
+    alpha : float or array-like of shape (t,), default=1.0
         With 0, this is ``LinearRegression`` and has its standard errors.
-    solver : str, default "auto"
+    solver : str, default="auto"
         "gd" and "sgd" descend. "auto" and all of scikit-learn's names solve directly.
     tol : float, optional
         The relative error at which "gd" and "sgd" stop.
@@ -112,7 +119,10 @@ class Ridge(LeastSquares):
     ----------
     coef_ : ndarray of shape (d,) or (t, d)
     intercept_ : float or ndarray of shape (t,)
-    solver_ : {"cholesky", "svd", "gd", "sgd"}
+    loss_curve_ : ndarray of shape (n_iter_,)
+        For "gd" and "sgd": the penalised loss over the total weight, after each iteration.
+    solver_, n_iter_, n_features_in_, feature_names_in_
+        As in ``LinearRegression``.
 
     Examples
     --------

@@ -56,12 +56,18 @@ def select_mixture(
     ----------
     X : array-like of shape (n, d)
     n_components : int or iterable of int, default=range(1, 10)
-    covariance_types : str or iterable of str, default=all four
+    covariance_types : str or iterable of str, optional
+        By default all four.
     criterion : {"bic", "icl", "aic"}, default="bic"
         ICL favours components that do not overlap, and AIC larger models.
     sample_weight : array-like of shape (n,), optional
     **options
         Passed to every :class:`GaussianMixture`.
+
+    Returns
+    -------
+    result : Selection
+        The winner in ``best_``, and every candidate's scores in ``table_``.
 
     Examples
     --------

@@ -67,7 +67,8 @@ def selection(result: Selection, *, criterion: str | None = None, ax: Any = None
     Parameters
     ----------
     result : what :func:`gramian.select_mixture` returned
-    criterion : {"bic", "icl", "aic"}, default=the one that chose
+    criterion : {"bic", "icl", "aic"}, optional
+        By default the one that chose ``result.best_``.
     ax : matplotlib axes, optional
 
     Examples

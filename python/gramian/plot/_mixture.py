@@ -26,7 +26,8 @@ def mixture(model: Any, X: Any = None, *, columns: Any = None, ax: Any = None) -
     model : fitted GaussianMixture or BinomialMixture
     X : array-like of shape (n, d), optional
         For Gaussians. At most 5,000 rows are drawn, coloured by their likeliest component.
-    columns : one or two positions or names, default=the first two
+    columns : one or two positions or names, optional
+        By default the first two.
     ax : matplotlib axes, optional
 
     Examples

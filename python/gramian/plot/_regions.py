@@ -32,7 +32,8 @@ def decision_regions(
         At most 5,000 rows are drawn, and the plane spans those.
     y : array-like of shape (n,), optional
         The true classes, which colour the rows. By default the predicted ones do.
-    columns : two positions or names, default=the first two
+    columns : two positions or names, optional
+        By default the first two.
     resolution : int, default=300
         The cells along each side, at most 2,000.
     ax : matplotlib axes, optional

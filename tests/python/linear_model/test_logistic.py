@@ -192,7 +192,7 @@ def test_far_tails():
         ({"l1_ratio": 0.5}, "L1 penalty is not supported"),
         ({"penalty": "l1"}, "L1 penalty is not supported"),
         ({"solver": "liblinear"}, "penalises the intercept"),
-        ({"dual": True}, "dual"),
+        ({"dual": True}, "dual=True is not supported"),
         ({"C": 0}, "C must be"),
         ({"class_weight": {"1": 2}}, "names class '1', which y lacks"),
         ({"class_weight": {1: -2}}, r"class_weight\[1\]"),
