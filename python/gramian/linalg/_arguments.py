@@ -7,7 +7,7 @@ from numpy.linalg import LinAlgError
 
 from gramian import _gramian
 from gramian._checks import check_choice
-from gramian._sources.matrices import REAL_KINDS, as_matrix, is_instance, is_missing
+from gramian._sources.matrices import REAL_KINDS, as_matrix, is_frame, is_instance, is_missing
 from gramian._types import Array
 
 _DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
@@ -113,7 +113,7 @@ def _as_array(value: Any, name: str) -> Array:
         float_type(value.dtype, name)
         return np.where(value.mask, np.nan, value.data)
     try:
-        if hasattr(value, "columns") and 0 not in value.shape:
+        if is_frame(value) and 0 not in value.shape:
             return as_matrix(value).read(slice(0, value.shape[0]))
         return np.asarray(value)
     except ValueError as error:
