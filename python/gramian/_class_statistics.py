@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramian import _gramian
+from gramian._memory import check_statistics_fit
 from gramian._sources import Chunk, Source
 from gramian._sources.labels import encode_labels, positions, recode
-from gramian._statistics import check_statistics_fit, merge_statistics
+from gramian._statistics import merge_statistics
 from gramian._types import Array, Codes, Form, Statistics
 
 REMEDY = "Use fewer columns or classes."

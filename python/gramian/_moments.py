@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from gramian._checks import check_number, name_columns, warn
+from gramian._memory import check_statistics_fit
 from gramian._range import narrowed
 from gramian._sources import as_source
-from gramian._statistics import check_statistics_fit, merge_statistics, source_moments
+from gramian._statistics import merge_statistics, source_moments
 from gramian._types import Array, Statistics
 
 

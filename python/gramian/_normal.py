@@ -11,12 +11,13 @@ from gramian import _gramian
 from gramian._affine import map_rows
 from gramian._checks import as_generator, check_choice, check_integer, check_order
 from gramian._incomplete import expected_statistics
+from gramian._memory import check_statistics_fit
 from gramian._normal_arguments import as_parameters, as_points, is_plain_point, parameter_names
 from gramian._normal_shape import find_shape
 from gramian._normal_singular import Singular
 from gramian._range import narrowed
 from gramian._sources.base import Chunk, MissingCellError, run_on_chunk
-from gramian._statistics import check_statistics_fit, source_moments
+from gramian._statistics import source_moments
 from gramian._types import Array, Floats, Gaussians
 
 # What EM's floor can leave of a correlation eigenvalue that is truly zero, for each column.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gramian._checks import check_floats, check_order, labels_of
+from gramian._memory import check_statistics_fit
 from gramian._sources import Source, as_source
 from gramian._sources.matrices import keep_masks
-from gramian._statistics import check_statistics_fit
 from gramian._types import Floats
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gramian._doubled import Doubled, chunk_doubled, merge_doubled
+from gramian._memory import check_cells_fit
 from gramian._sources import Chunk
-from gramian._statistics import check_cells_fit, merge_statistics
+from gramian._statistics import merge_statistics
 from gramian._types import Array, Floats, Statistics
 
 # Up to this many columns the moments are small and quick, however few the rows.

@@ -14,9 +14,9 @@ from gramian._affine import map_rows
 from gramian._checks import as_generator, check_choice, check_integer, check_number
 from gramian._estimator import Columns, Transformer
 from gramian._incremental import Incremental, TooFewRowsError, skips_weightless
+from gramian._memory import check_cells_fit
 from gramian._range import narrowed
 from gramian._sources import Source, as_source
-from gramian._statistics import check_cells_fit
 from gramian._summary import NARROW, Summary
 from gramian._types import Array, Floats
 from gramian.decomposition._component_count import count_for_energy

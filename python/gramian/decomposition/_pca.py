@@ -9,10 +9,10 @@ import numpy as np
 
 from gramian._checks import LEAST_WEIGHT, check_choice, check_integer
 from gramian._incremental import TooFewRowsError
+from gramian._memory import check_statistics_fit
 from gramian._range import narrowed
 from gramian._sources import Chunk, as_source
 from gramian._sources.base import mask_weightless
-from gramian._statistics import check_statistics_fit
 from gramian._types import Array, Floats
 from gramian.decomposition._base import Decomposition, most_components
 from gramian.decomposition._component_count import likeliest_count

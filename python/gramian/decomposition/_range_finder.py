@@ -10,9 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from gramian import _gramian
 from gramian._checks import warn
 from gramian._doubled import Doubled, chunk_doubled, merge_doubled
+from gramian._memory import check_cells_fit
 from gramian._sources import Chunk, Source
 from gramian._sources.base import mask_weightless
-from gramian._statistics import check_cells_fit, source_moments
+from gramian._statistics import source_moments
 from gramian._types import Floats
 from gramian.decomposition._spectrum import EPSILON, Spectrum, check_energy, exact_spectrum
 

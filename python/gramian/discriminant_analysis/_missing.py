@@ -13,8 +13,8 @@ from gramian._class_statistics import (
     merge_classes,
 )
 from gramian._incomplete import expected_statistics
+from gramian._memory import check_statistics_fit
 from gramian._sources import Chunk, Source
-from gramian._statistics import check_statistics_fit
 from gramian._types import Floats, Form, Statistics
 from gramian.discriminant_analysis._shrinkage import Shrinkage
 

@@ -13,8 +13,9 @@ from scipy import sparse
 
 from gramian import _gramian
 from gramian._doubled import Doubled, merge_doubled
+from gramian._memory import check_cells_fit
 from gramian._sources import Chunk, Source
-from gramian._statistics import check_cells_fit, merge_statistics
+from gramian._statistics import merge_statistics
 from gramian._types import Array, Codes, Floats, Statistics
 from gramian.linalg import SchurComplement
 from gramian.linear_model._levels import chunk_levels, level_codes, merge_levels

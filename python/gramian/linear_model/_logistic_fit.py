@@ -10,8 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from gramian import _gramian
 from gramian._checks import check_number, listing, name_columns, warn
 from gramian._class_statistics import class_codes, gather_classes
+from gramian._memory import check_cells_fit
 from gramian._sources import Chunk, Source
-from gramian._statistics import check_cells_fit, pool_statistics
+from gramian._statistics import pool_statistics
 from gramian._types import Array, Floats, Form
 from gramian.linear_model._base import Affine
 from gramian.linear_model._descent import DESCENTS, LEAST_RCOND, MOST_ROTATED_COLUMNS, descend

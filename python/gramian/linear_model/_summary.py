@@ -6,8 +6,9 @@ import numpy as np
 
 from gramian._doubled import Doubled, chunk_doubled
 from gramian._gramian import CellError
+from gramian._memory import check_cells_fit
 from gramian._sources import Chunk, Source
-from gramian._statistics import check_cells_fit, chunk_moments
+from gramian._statistics import chunk_moments
 from gramian._summary import NARROW, Rows, as_moments, check_summary_fits, merge_summaries
 from gramian._types import Floats, Statistics
 

@@ -9,8 +9,9 @@ import numpy as np
 from gramian import _gaussian_algebra as algebra
 from gramian import _gramian
 from gramian._checks import check_choice, check_floats, check_number
+from gramian._memory import check_statistics_fit
 from gramian._sources import Chunk, Source, as_source
-from gramian._statistics import check_statistics_fit, log_shares
+from gramian._statistics import log_shares
 from gramian._types import Array, Floats, Output
 from gramian.mixture._arguments import check_table, check_weights
 from gramian.mixture._family import Labeller
