@@ -1,65 +1,18 @@
 //! Weighted sums and products of a tile's rows, about given centres.
 
+use std::sync::Mutex;
+
 use gramian_kernels::{Gather, LaneSums, Lookahead, Panels, Posterior, Tile};
 
-use crate::linalg::doubled::two_sum;
 use crate::stats::moments::{Form, Moments};
 use crate::stats::rows::add_to;
+use crate::stats::sums::Sums;
 use crate::{MatMut, MatRef, Real, Result, blas, exec};
 
 /// From this width the multiply beats keeping rows across the lanes. Set by sweeping the EM
 /// benchmark's columns.
 pub(super) fn is_wide<T: Real>(columns: usize) -> bool {
     columns > if T::DOUBLE { 32 } else { 47 }
-}
-
-/// Sums about fixed centres, which merge by adding. Its `mean` holds the sums, and its matrices
-/// their lower triangles by columns.
-pub(super) struct Sums(pub Moments);
-
-impl Sums {
-    pub fn add(&mut self, other: &Sums) {
-        add_to(&mut self.0.weight, &other.0.weight);
-        add_to(&mut self.0.mean, &other.0.mean);
-        add_to(&mut self.0.scatter, &other.0.scatter);
-    }
-
-    /// Moves to the groups' own means. Also returns the most that this took from a sum of squares,
-    /// over what it left: the factor by which rounding errors have grown.
-    pub fn centred<T: Real>(self, centres: &[T]) -> (Moments, f64) {
-        let Sums(mut moments) = self;
-        let (form, d) = (moments.form, moments.columns);
-        moments.mirror();
-        let step = form.diagonal_step(d);
-        let diagonals = |moments: &Moments| -> Vec<f64> {
-            let matrices = moments.scatter.chunks_exact(form.entries(d));
-            matrices.flat_map(|matrix| matrix.iter().step_by(step).copied()).collect()
-        };
-        let before = diagonals(&moments);
-        for group in 0..moments.groups() {
-            let (weight, cells) = (moments.weight[group], group * d..(group + 1) * d);
-            if weight > 0.0 {
-                let shift: Vec<f64> =
-                    moments.mean[cells.clone()].iter().map(|sum| sum / weight).collect();
-                moments.add_outer(group, -weight, &shift);
-                for (cell, shift) in cells.zip(shift) {
-                    (moments.mean[cell], moments.mean_low[cell]) =
-                        two_sum(centres[cell].widen(), shift);
-                }
-            }
-        }
-        for matrix in moments.scatter.chunks_exact_mut(form.entries(d)) {
-            matrix
-                .iter_mut()
-                .step_by(step)
-                .filter(|square| **square < 0.0)
-                .for_each(|square| *square = 0.0);
-        }
-        let ratios =
-            before.into_iter().zip(diagonals(&moments)).map(|(before, after)| before / after);
-        let growth = ratios.fold(1.0, f64::max);
-        (moments, growth)
-    }
 }
 
 /// A tile's rows, in every form that a gatherer may want.
@@ -93,17 +46,25 @@ enum Method<T> {
     SharedTied(LaneSums<T>, Matrices<T>),
 }
 
-impl<'a, T: Real> Gatherer<'a, T> {
-    /// With `shared`, all the centres are the linear scorer's, whose features suit the form.
-    pub fn new(
-        form: Form,
-        centres: &'a [T],
-        columns: usize,
-        shared: bool,
-        tile_rows: usize,
-    ) -> Result<Self> {
-        let (k, d, lanes) = (centres.len() / columns, columns, T::kernels().lanes());
-        let method = match (form, shared) {
+/// The memory of finished segments, for later ones of the same pass. Fresh pages cost over half as
+/// much as a segment's arithmetic where the allocator returns them at once, as on Dask's workers.
+#[derive(Default)]
+pub(super) struct Spares<T> {
+    methods: Mutex<Vec<Method<T>>>,
+    sums: Mutex<Vec<Sums>>,
+}
+
+impl<T> Spares<T> {
+    pub fn keep(&self, mut sums: Sums) {
+        sums.clear();
+        self.sums.lock().unwrap().push(sums);
+    }
+}
+
+impl<T: Real> Method<T> {
+    fn new(form: Form, k: usize, d: usize, shared: bool, tile_rows: usize) -> Self {
+        let lanes = T::kernels().lanes();
+        match (form, shared) {
             (Form::Diagonal, false) => Method::Diagonals(LaneSums::new(k * (2 * d + 1), lanes)),
             (Form::Diagonal, true) => {
                 Method::SharedDiagonals(LaneSums::new(k * (2 * d + 1), lanes))
@@ -113,8 +74,29 @@ impl<'a, T: Real> Gatherer<'a, T> {
                 Matrices::new(form, 1, d, tile_rows),
             ),
             _ => Method::Matrices(Matrices::new(form, k, d, tile_rows)),
-        };
-        Ok(Gatherer { centres, sums: Sums(Moments::empty(form, k, d)?), method })
+        }
+    }
+}
+
+impl<'a, T: Real> Gatherer<'a, T> {
+    /// With `shared`, all the centres are the linear scorer's, whose features suit the form.
+    /// Gatherers that share `spares` must have the same other arguments.
+    pub fn new(
+        form: Form,
+        centres: &'a [T],
+        columns: usize,
+        shared: bool,
+        tile_rows: usize,
+        spares: &Spares<T>,
+    ) -> Result<Self> {
+        let k = centres.len() / columns;
+        let method = spares.methods.lock().unwrap().pop();
+        let sums = spares.sums.lock().unwrap().pop();
+        Ok(Gatherer {
+            centres,
+            sums: sums.map_or_else(|| Moments::empty(form, k, columns).map(Sums), Ok)?,
+            method: method.unwrap_or_else(|| Method::new(form, k, columns, shared, tile_rows)),
+        })
     }
 
     pub fn posterior(&self) -> Posterior {
@@ -171,8 +153,9 @@ impl<'a, T: Real> Gatherer<'a, T> {
         }
     }
 
-    pub fn finish(mut self) -> Sums {
+    pub fn finish(mut self, spares: &Spares<T>) -> Sums {
         self.drain();
+        spares.methods.lock().unwrap().push(self.method);
         self.sums
     }
 }

@@ -16,6 +16,7 @@ mod reader;
 pub mod regression;
 mod rows;
 pub mod start;
+mod sums;
 
 pub use affine::Affine;
 pub use assignment::Assignment;

@@ -12,9 +12,10 @@ use super::holes::{Conditioner, Holes};
 use super::scorer::{Scorer, row_cost, whiteners};
 use crate::exec::{self, pieces};
 use crate::linalg::cholesky;
-use crate::stats::gatherer::{Batch, Gatherer, Sums, is_wide};
+use crate::stats::gatherer::{Batch, Gatherer, Spares, is_wide};
 use crate::stats::moments::{Form, Moments};
 use crate::stats::reader::{Reader, Working, rounded, tile_rows};
+use crate::stats::sums::Sums;
 use crate::stats::{Assignment, Rows};
 use crate::{Error, MatMut, MatRef, Real, Result, memory};
 
@@ -165,17 +166,20 @@ impl<'a, T: Working> Pass<'a, T> {
         // The second try is within rounding of the means; the third is exact for a constant column.
         let mut tries = 3;
         loop {
+            let spares = Spares::default();
             let merge = |total: &mut (Sums, f64), part: (Sums, f64)| {
                 total.0.add(&part.0);
                 total.1 += part.1;
+                spares.keep(part.0);
             };
             let least_rows = (16 * self.rows.columns()).clamp(1024, 2048);
             let (sums, likelihood) = self.rows.reduce(
                 self.row_cost,
                 least_rows,
-                |segment| self.gather(segment),
+                |segment| self.gather(segment, &spares),
                 merge,
             )?;
+            drop(spares);
             let (moments, growth) = sums.centred(&self.centres);
             if !moments.is_finite() {
                 return Err(self.rows.culprit(0..self.rows.len()));
@@ -189,21 +193,21 @@ impl<'a, T: Working> Pass<'a, T> {
         }
     }
 
-    fn gather(&self, segment: Range<usize>) -> Result<(Sums, f64)> {
+    fn gather(&self, segment: Range<usize>, spares: &Spares<T>) -> Result<(Sums, f64)> {
         let (kernels, d) = (T::kernels(), self.rows.columns());
         let k = self.centres.len() / d;
         let is_wide = self.form != Form::Diagonal && is_wide::<T>(d);
         // Very wide rows and diagonal sums gain more from a long tile than from the first-level cache.
         let is_long = is_wide && d > 128 || self.shared && self.form == Form::Diagonal && d <= 64;
         let len = if is_long {
-            tile_rows::<T>(1, 0, segment.len())
+            tile_rows::<T>(1, 0, self.rows.len())
         } else {
-            tile_rows::<T>(d, k, segment.len())
+            tile_rows::<T>(d, k, self.rows.len())
         };
         let [mut tile, mut scores, mut common, mut choices] =
             [d, k, 1, 2].map(|cols| Tile::<T>::new(len, cols));
         let (mut reader, mut scratch) = (Reader::new(self.rows), self.scorer.scratch(d, len));
-        let mut gatherer = Gatherer::new(self.form, &self.centres, d, self.shared, len)?;
+        let mut gatherer = Gatherer::new(self.form, &self.centres, d, self.shared, len, spares)?;
         let (mut roots, mut likelihood) = (vec![T::one(); len], 0.0);
         let (mut holes, mut completed) = (Holes::default(), Vec::new());
         for (index, range) in pieces(segment, len).enumerate() {
@@ -290,7 +294,7 @@ impl<'a, T: Working> Pass<'a, T> {
                 gatherer.drain();
             }
         }
-        Ok((gatherer.finish(), likelihood))
+        Ok((gatherer.finish(spares), likelihood))
     }
 }
 

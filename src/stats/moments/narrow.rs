@@ -7,8 +7,9 @@ use gramian_kernels::{Lookahead, Tile};
 use super::{Form, Moments};
 use crate::exec::{self, pieces};
 use crate::stats::Rows;
-use crate::stats::gatherer::{Batch, Gatherer, Sums};
+use crate::stats::gatherer::{Batch, Gatherer, Spares};
 use crate::stats::reader::{Reader, tile_rows};
+use crate::stats::sums::Sums;
 use crate::{MatRef, Result};
 
 /// Set by sweeping the columns of the PCA benchmark.
@@ -61,7 +62,8 @@ fn sum(
     block: Range<usize>,
     centre: &[f64],
 ) -> Result<Sums> {
-    let mut gatherer = Gatherer::new(form, centre, centre.len(), false, len)?;
+    let spares = Spares::default();
+    let mut gatherer = Gatherer::new(form, centre, centre.len(), false, len, &spares)?;
     let (mut parts, mut roots) = (Tile::new(len, 1), Vec::new());
     for range in pieces(block, len) {
         reader.load(tile, range.clone(), centre);
@@ -74,5 +76,5 @@ fn sum(
             &mut Lookahead::default(),
         );
     }
-    Ok(gatherer.finish())
+    Ok(gatherer.finish(&spares))
 }

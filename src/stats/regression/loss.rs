@@ -9,9 +9,10 @@ use super::residuals::{classify, pair_roots, square};
 use crate::error::require;
 use crate::exec::{self, pieces};
 use crate::stats::Rows;
-use crate::stats::gatherer::{Batch, Gatherer, Sums, is_wide};
+use crate::stats::gatherer::{Batch, Gatherer, Spares, is_wide};
 use crate::stats::moments::Form;
 use crate::stats::rows::add_to;
+use crate::stats::sums::Sums;
 use crate::{MatRef, Real, Result, memory};
 
 /// What the scores are compared with, and by which loss.
@@ -116,17 +117,22 @@ impl<'a> Linear<'a> {
             .flat_map(|a| (0..a).map(move |b| (a, b)))
             .collect();
         let centres = self.centre.repeat(pairs.len());
+        let spares = Spares::default();
         let merge = |total: &mut Partial, part: Partial| {
             add_to(&mut total.0, &part.0);
-            total.1.iter_mut().zip(&part.1).for_each(|(total, part)| total.add(part));
+            if let (Some(total), Some(part)) = (&mut total.1, part.1) {
+                total.add(&part);
+                spares.keep(part);
+            }
         };
         let cost = (pairs.len() * d * d + 4 * k * d + 40 * d + 400 * classes) as f64;
         let Partial(totals, grams) = self.rows.reduce(
             cost,
             2048,
-            |segment| self.gather(segment, &pairs, &centres),
+            |segment| self.gather(segment, &pairs, &centres, &spares),
             merge,
         )?;
+        drop(spares);
         let gradient = totals[2..]
             .chunks_exact(d + 1)
             .flat_map(|sums| sums[1..].iter().chain(&sums[..1]))
@@ -145,14 +151,15 @@ impl<'a> Linear<'a> {
         segment: Range<usize>,
         pairs: &[(usize, usize)],
         centres: &[f64],
+        spares: &Spares<f64>,
     ) -> Result<Partial> {
         let (rows, kernels, d, k) = (self.rows, f64::kernels(), self.centre.len(), self.scores());
-        let mut products = Products::new(self, segment.len(), !pairs.is_empty());
+        let mut products = Products::new(self, rows.len(), !pairs.is_empty());
         let len = products.len;
         let [mut residuals, mut chances, mut parts, mut totals] =
             [k, k, pairs.len(), 1].map(|cols| Tile::new(len, cols));
         let mut grams = (!pairs.is_empty())
-            .then(|| Gatherer::new(Form::Full, centres, d, false, len))
+            .then(|| Gatherer::new(Form::Full, centres, d, false, len, spares))
             .transpose()?;
         let (mut partial, mut weights) = (vec![0.0; 2 + k * (d + 1)], Vec::new());
         for (index, range) in pieces(segment, len).enumerate() {
@@ -204,7 +211,7 @@ impl<'a> Linear<'a> {
                 .add(&Batch { tile, by_rows, features, roots: &[], parts: &parts }, &mut lookahead);
         }
         products.finish(&mut partial[2..]);
-        Ok(Partial(partial, grams.map(Gatherer::finish)))
+        Ok(Partial(partial, grams.map(|grams| grams.finish(spares))))
     }
 
     /// Each pair's Gram matrix adds to the blocks of its two classes, and subtracts from those between.
