@@ -1,4 +1,4 @@
-"""A row of the table: what it measures, how its answers are checked, and its targets."""
+"""A row of the table: what it measures, how its answers are checked, and its target."""
 
 import importlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,7 +30,7 @@ class Options:
 class Outcome:
     ours: str
     peer: str = ""
-    # What the targets apply to.
+    # What the target applies to.
     figure: float | None = None
     remarks: Sequence[str] = ()
 
@@ -39,9 +39,8 @@ class Outcome:
 class Row:
     name: str
     measure: Callable[[Options], Outcome]
-    first: float
-    tuned: float
-    # The targets are ceilings on a cost, not floors under a speed-up.
+    target: float
+    # The target is a ceiling on a cost, not a floor under a speed-up.
     at_most: bool = False
     unit: str = "×"
     # It runs only for a pattern that starts with its group, the first word of its name.
@@ -74,8 +73,7 @@ TO_ROUNDING = agree(1e-8)
 def timed(
     name: str,
     sides: Callable[[], Iterator[Side]],
-    first: float,
-    tuned: float,
+    target: float,
     *,
     check: Check = TO_ROUNDING,
     at_most: bool = False,
@@ -110,7 +108,7 @@ def timed(
             remarks,
         )
 
-    return Row(name, measure, first, tuned, at_most)
+    return Row(name, measure, target, at_most)
 
 
 def opt_in(rows: Iterable[Row]) -> list[Row]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from compare.row import Outcome, Row
 
-WIDTHS = {"Row": 28, "gramian": 10, "Peer": 32, "Ratio": 7, "First": 15, "Tuned": 15}
+WIDTHS = {"Row": 28, "gramian": 10, "Peer": 32, "Ratio": 7, "Target": 15}
 
 
 def heading(markdown: bool) -> str:
@@ -16,14 +16,14 @@ def heading(markdown: bool) -> str:
 def line(row: Row, outcome: Outcome, markdown: bool) -> str:
     figure = outcome.figure
     ratio = f"{figure:.2f}×" if figure is not None and outcome.peer else ""
-    targets = [_target(row, target, figure) for target in (row.first, row.tuned)]
-    cells = [row.name, outcome.ours, outcome.peer, ratio, *targets]
+    cells = [row.name, outcome.ours, outcome.peer, ratio, _target(row, figure)]
     if markdown:
         return _markdown([*cells, "; ".join(outcome.remarks)])
     return "\n    ".join([_aligned(cells), *outcome.remarks])
 
 
-def _target(row: Row, target: float, figure: float | None) -> str:
+def _target(row: Row, figure: float | None) -> str:
+    target = row.target
     text = f"{'≤' if row.at_most else '≥'} {target:g}{row.unit}"
     if figure is None:
         return text

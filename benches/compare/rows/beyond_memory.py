@@ -46,7 +46,7 @@ def memmap_sides(folder):
 def memmap_row(options):
     with tempfile.TemporaryDirectory() as folder:
         sides = partial(memmap_sides, Path(folder))
-        return timed("", sides, 0, 0, at_most=True).measure(options)
+        return timed("", sides, 0, at_most=True).measure(options)
 
 
 def write_parquet(folder, chunks):
@@ -107,7 +107,7 @@ def dask_row(options):
         rows = da.concatenate([da.from_delayed(f, block.shape, X.dtype) for f, block in futures])
         wait(rows := rows.persist())
         sides = iteration(rows, means, 2), iteration(X, means, 2, name="in memory")
-        return timed("", lambda: iter(sides), 0, 0, at_most=True).measure(options)
+        return timed("", lambda: iter(sides), 0, at_most=True).measure(options)
 
 
 def generate(n_rows):
@@ -176,14 +176,14 @@ def billion_row(estimator, options):
 
 
 def memory_row(name, measure):
-    return Row(name, measure, LIMIT_MB, LIMIT_MB, at_most=True, unit=" MB")
+    return Row(name, measure, LIMIT_MB, at_most=True, unit=" MB")
 
 
 ROWS = [
-    Row("beyond-memmap", memmap_row, 1.2, 1.2, at_most=True),
-    Row("beyond-parquet-lda", partial(parquet_row, "lda"), 1.3, 1.3, at_most=True),
-    Row("beyond-parquet-em", partial(parquet_row, "em"), 1.3, 1.3, at_most=True),
-    Row("beyond-dask-em", dask_row, 1.3, 1.3, at_most=True),
+    Row("beyond-memmap", memmap_row, 1.2, at_most=True),
+    Row("beyond-parquet-lda", partial(parquet_row, "lda"), 1.3, at_most=True),
+    Row("beyond-parquet-em", partial(parquet_row, "em"), 1.3, at_most=True),
+    Row("beyond-dask-em", dask_row, 1.3, at_most=True),
     memory_row("beyond-parquet-memory", parquet_memory_row),
     *(memory_row(f"beyond-1e7-{e}", partial(stream_row, e, 10**7)) for e in ("qda", "mixture")),
     *(memory_row(f"beyond-1e9-{e}", partial(billion_row, e)) for e in ("qda", "mixture")),

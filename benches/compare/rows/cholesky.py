@@ -24,6 +24,6 @@ def against_numpy():
 
 
 ROWS = [
-    timed("cholesky-n8", against_numpy, 1, 1.5),
-    *(timed(f"cholesky-n{n}", partial(against_scipy, n), 1.6, 2.4) for n in SIZES),
+    timed("cholesky-n8", against_numpy, 1.5),
+    *(timed(f"cholesky-n{n}", partial(against_scipy, n), 2.4) for n in SIZES),
 ]

@@ -38,7 +38,7 @@ def predict_proba():
 
 
 ROWS = [
-    timed("lda-fit", partial(fit, LDA, ["lsqr", "eigen", "svd"]), 12, 20, check=TO_THE_DIVISOR),
-    timed("qda-fit", partial(fit, QDA, ["eigen", "svd"]), 8, 12, check=TO_THE_DIVISOR),
-    timed("qda-predict-proba", predict_proba, 15, 25, check=TO_THE_DIVISOR),
+    timed("lda-fit", partial(fit, LDA, ["lsqr", "eigen", "svd"]), 20, check=TO_THE_DIVISOR),
+    timed("qda-fit", partial(fit, QDA, ["eigen", "svd"]), 12, check=TO_THE_DIVISOR),
+    timed("qda-predict-proba", predict_proba, 25, check=TO_THE_DIVISOR),
 ]

@@ -29,10 +29,10 @@ def against_float64():
 
 
 ROWS = [
-    timed("em-full-d2", partial(against_onedal, 2**20, 2, 4, steps=20), 2, 3),
-    timed("em-full-d16", partial(against_onedal, 2**20, 16, 16, steps=3), 2, 3),
-    timed("em-full-d64", partial(against_onedal, 2**17, 64, 16, steps=3), 1.5, 2),
-    timed("em-diag", partial(against_scikit_learn, "diag"), 25, 40),
-    timed("em-tied", partial(against_scikit_learn, "tied"), 25, 40),
-    timed("em-float32", against_float64, 1.5, 1.8, check=agree(1e-4)),
+    timed("em-full-d2", partial(against_onedal, 2**20, 2, 4, steps=20), 3),
+    timed("em-full-d16", partial(against_onedal, 2**20, 16, 16, steps=3), 3),
+    timed("em-full-d64", partial(against_onedal, 2**17, 64, 16, steps=3), 2),
+    timed("em-diag", partial(against_scikit_learn, "diag"), 40),
+    timed("em-tied", partial(against_scikit_learn, "tied"), 40),
+    timed("em-float32", against_float64, 1.8, check=agree(1e-4)),
 ]

@@ -66,4 +66,4 @@ def measure(options):
     return Outcome(f"{share:.1f}%", figure=share, remarks=remarks)
 
 
-ROWS = [Row("em-default-suite", measure, 95, 95, unit="%")]
+ROWS = [Row("em-default-suite", measure, 95, unit="%")]

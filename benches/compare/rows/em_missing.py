@@ -15,4 +15,4 @@ def missing_cells():
 
 
 # The two fits see different cells, so they agree only to the sampling noise.
-ROWS = [timed("em-missing", missing_cells, 25, 10, check=agree(0.05), at_most=True)]
+ROWS = [timed("em-missing", missing_cells, 10, check=agree(0.05), at_most=True)]

@@ -43,4 +43,4 @@ def fit():
     )
 
 
-ROWS = [timed("group-effects-fit", fit, 1, 1)]
+ROWS = [timed("group-effects-fit", fit, 1)]

@@ -31,4 +31,4 @@ def fit():
         yield side("oneDAL", onedal("sklearnex.linear_model").LogisticRegression, aside=True)
 
 
-ROWS = [timed("logistic-regression-fit", fit, 3, 5, check=loss_no_higher)]
+ROWS = [timed("logistic-regression-fit", fit, 5, check=loss_no_higher)]

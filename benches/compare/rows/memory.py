@@ -59,7 +59,6 @@ ROWS = [
         f"memory-{estimator}-{layout}",
         partial(measure, estimator, layout),
         LIMIT_MB,
-        LIMIT_MB,
         at_most=True,
         unit=" MB",
     )

@@ -53,6 +53,6 @@ def memory(_options):
 
 LIMIT_MB = LIMIT // 10**6
 ROWS = [
-    timed("out-of-core-time", sides, 2, 2, at_most=True),
-    Row("out-of-core-memory", memory, LIMIT_MB, LIMIT_MB, at_most=True, unit=" MB"),
+    timed("out-of-core-time", sides, 2, at_most=True),
+    Row("out-of-core-memory", memory, LIMIT_MB, at_most=True, unit=" MB"),
 ]

@@ -33,4 +33,4 @@ def fit_wide():
     yield Side("scikit-learn", lambda: PCA(50, random_state=0).fit(X), share_left_out)
 
 
-ROWS = [timed("pca-fit", fit, 3, 5), timed("pca-wide-fit", fit_wide, 1, 1, check=loss_no_higher)]
+ROWS = [timed("pca-fit", fit, 5), timed("pca-wide-fit", fit_wide, 1, check=loss_no_higher)]

@@ -42,6 +42,6 @@ def two_threads():
 
 
 ROWS = [
-    timed("scaling-ten-times-the-rows", ten_times_the_rows, 11, 11, at_most=True),
-    timed("scaling-two-threads", two_threads, 1.8, 1.8, check=agree(0)),
+    timed("scaling-ten-times-the-rows", ten_times_the_rows, 11, at_most=True),
+    timed("scaling-two-threads", two_threads, 1.8, check=agree(0)),
 ]

@@ -27,4 +27,4 @@ def eliminate_and_solve():
     yield Side("NumPy", lambda: eliminate_in_numpy(A, B, D, b, h))
 
 
-ROWS = [timed("schur-block-diagonal", eliminate_and_solve, 2.5, 4)]
+ROWS = [timed("schur-block-diagonal", eliminate_and_solve, 4)]

@@ -106,7 +106,7 @@ def sides(name, n):
 
 
 ROWS = opt_in(
-    timed(f"small-linalg-{name}-n{n}", partial(sides, name, n), 1, 1)
+    timed(f"small-linalg-{name}-n{n}", partial(sides, name, n), 1)
     for name in CALLS
     for n in (3, 8, 32, 64)
 )

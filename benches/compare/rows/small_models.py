@@ -89,7 +89,7 @@ def jobs():
 
 
 ROWS = opt_in(
-    timed(f"small-{name}-{data.removeprefix('breast_')}", partial(sides, data), 1, 1, check=check)
+    timed(f"small-{name}-{data.removeprefix('breast_')}", partial(sides, data), 1, check=check)
     for name, sides, sets, check in jobs()
     for data in sets
 )

@@ -26,9 +26,8 @@ def solve(shape):
 
 
 ROWS = [
-    timed(f"stack-cholesky-{size}", partial(cholesky, shape), 3.5, 5)
-    for size, shape in STACKS.items()
+    timed(f"stack-cholesky-{size}", partial(cholesky, shape), 5) for size, shape in STACKS.items()
 ] + [
-    timed(f"stack-solve-{size}", partial(solve, shape), 4, 6, check=TO_THE_CONDITION)
+    timed(f"stack-solve-{size}", partial(solve, shape), 6, check=TO_THE_CONDITION)
     for size, shape in STACKS.items()
 ]

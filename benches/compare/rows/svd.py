@@ -58,13 +58,13 @@ def sides(shape):
     yield side("NumPy", partial(np.linalg.svd, full_matrices=False), a, aside=single)
 
 
-def row(name, shape, first, tuned):
-    return timed(name, partial(sides, shape), first, tuned, check=agree(1e-11))
+def row(name, shape, target):
+    return timed(name, partial(sides, shape), target, check=agree(1e-11))
 
 
 ROWS = [
-    row("svd-256x256", (256, 256), 3, 6),
-    row("svd-1000x1000", (1000, 1000), 3, 6),
-    row("svd-100000x64", (100_000, 64), 2, 3),
-    *(row(f"stack-svd-{size}", shape, 10, 20) for size, shape in STACKS.items()),
+    row("svd-256x256", (256, 256), 6),
+    row("svd-1000x1000", (1000, 1000), 6),
+    row("svd-100000x64", (100_000, 64), 3),
+    *(row(f"stack-svd-{size}", shape, 20) for size, shape in STACKS.items()),
 ]
