@@ -15,7 +15,9 @@ fn multiplies<T: Real>() {
         (50, 33, 257),
         (401, 70, 20),
         // Large enough that the threads share one packing.
-        (203, 1030, 1031),
+        (131, 270, 259),
+        // Wider than one packing.
+        (5, 2051, 3),
     ] {
         let (a, b, c) = (random(m, depth, 1), random(depth, n, 2), random(m, n, 3));
         let (by_cols, by_rows, right) =

@@ -51,11 +51,13 @@ fn with_mixture(form: Form, cells: &DMatrix<f64>, test: impl Fn(Gaussians, &DMat
 
 #[test]
 fn the_pass_is_an_em_step() {
-    for (form, d) in [Form::Full, Form::Tied, Form::Diagonal]
+    // The last has several segments, which reuse each other's sums.
+    let shapes = [(301, 1), (301, 2), (301, 3), (301, 7), (301, 16), (301, 50), (16_411, 35)];
+    for (form, (n, d)) in [Form::Full, Form::Tied, Form::Diagonal]
         .into_iter()
-        .flat_map(|form| [1, 2, 3, 7, 16, 50].map(|d| (form, d)))
+        .flat_map(|form| shapes.map(|shape| (form, shape)))
     {
-        let cells = random(301, d, 1);
+        let cells = random(n, d, 1);
         let single = narrow::<f32>(&cells);
         with_mixture(form, &cells, |gaussians, scores| {
             let totals = scores.map(f64::exp).column_sum();
