@@ -11,7 +11,10 @@ use crate::linalg::least_squares::{self, Cutoff};
 use crate::linalg::matrix::{owned, require_square, scale_rows, view, view_mut};
 use crate::linalg::svd::{Svd, Vectors, complete_rows, fix_sign, tie_ratio};
 use crate::linalg::{SymmetricEigen, check};
-use crate::{MatMut, MatRef, Real, Result, Stack, blas};
+use crate::{Error, MatMut, MatRef, Real, Result, Stack, blas, exec};
+
+/// Matrices whose shares are listed at once. One list for all is as large as tiny SVDs' input.
+const SLAB: usize = 2048;
 
 /// Each matrix's share of several results.
 fn shares<T, const N: usize>(count: usize, results: [&mut [T]; N]) -> Result<Vec<[&mut [T]; N]>> {
@@ -31,6 +34,31 @@ fn spectral_cost((rows, cols): (usize, usize)) -> f64 {
 
 /// Writes the left vectors, the singular values and the right vectors. Each vector is contiguous.
 pub fn svd<T: Real>(a: Stack<T>, vectors: Vectors, results: [&mut [T]; 3]) -> Result<()> {
+    let (count, in_lanes) = (a.count(), svd_suits_lanes(a.count(), a.shape()));
+    let mut parts =
+        results.map(|result| result.chunks_mut((result.len() / count.max(1) * SLAB).max(1)));
+    let slabs: Vec<_> = exec::pieces(0..count, SLAB)
+        .map(|range| (range, parts.each_mut().map(|parts| parts.next().unwrap_or_default())))
+        .collect();
+    let cost = if count > SLAB { count as f64 * spectral_cost(a.shape()) } else { 0.0 };
+    exec::run(cost, || {
+        exec::try_for_each(slabs, |(range, results)| {
+            svd_of_slab(a.range(range.clone()), vectors, in_lanes, results).map_err(|error| {
+                match error {
+                    Error::InStack { index, cause } => cause.in_stack(range.start + index),
+                    other => other,
+                }
+            })
+        })
+    })
+}
+
+fn svd_of_slab<T: Real>(
+    a: Stack<T>,
+    vectors: Vectors,
+    in_lanes: bool,
+    results: [&mut [T]; 3],
+) -> Result<()> {
     let (rows, cols) = a.shape();
     let (m, n) = (rows.max(cols), rows.min(cols));
     let careful = |index, share: &mut [[&mut [T]; 3]]| {
@@ -41,13 +69,13 @@ pub fn svd<T: Real>(a: Stack<T>, vectors: Vectors, results: [&mut [T]; 3]) -> Re
         Ok(None)
     };
     let mut shares = shares(a.count(), results)?;
-    if !svd_suits_lanes(a.count(), a.shape()) {
+    if !in_lanes {
         return each(a.count(), spectral_cost(a.shape()), &mut shares, careful).map(drop);
     }
     let (kernels, tall) = (f64::kernels(), if rows >= cols { a } else { a.t() });
     let (lanes, with_vectors) = (kernels.lanes(), vectors != Vectors::None);
     let size = n * (1 + m + n);
-    let in_lanes = |group: Range<usize>, buffer: &mut [f64], shares: &mut [[&mut [T]; 3]]| {
+    let across = |group: Range<usize>, buffer: &mut [f64], shares: &mut [[&mut [T]; 3]]| {
         let (factors, rest) = buffer.split_at_mut(size * lanes);
         let (spoiled, completed) = rest.split_at_mut(size * lanes);
         let (values, both) = factors.split_at_mut(n * lanes);
@@ -77,7 +105,7 @@ pub fn svd<T: Real>(a: Stack<T>, vectors: Vectors, results: [&mut [T]; 3]) -> Re
         flags
     };
     let scratch = 2 * size + (m * m).div_ceil(lanes);
-    across_lanes(a.count(), spectral_cost(a.shape()), scratch, &mut shares, in_lanes, careful)
+    across_lanes(a.count(), spectral_cost(a.shape()), scratch, &mut shares, across, careful)
         .map(drop)
 }
 

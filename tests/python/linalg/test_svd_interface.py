@@ -190,3 +190,13 @@ def test_full_vectors_too_large_to_allocate():
 
 def test_any_positive_energy_keeps_a_triplet():
     assert linalg.low_rank(np.diag([3, 1]), energy=1e-20).S.tolist() == [3]
+
+
+def test_a_long_stack_keeps_each_matrix_and_its_number():
+    a = np.random.default_rng(0).normal(size=(4097, 3, 2))
+    U, S, Vh = linalg.svd(a, full_matrices=False)
+    np.testing.assert_allclose(S, np.linalg.svdvals(a), atol=1e-14)
+    np.testing.assert_allclose(U * S[:, None] @ Vh, a, atol=1e-14)
+    a[[3000, 4096], 1, 1] = np.nan
+    with pytest.raises(np.linalg.LinAlgError, match="matrix 3000:"):
+        linalg.svd(a)
