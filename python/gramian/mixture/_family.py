@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -95,7 +96,7 @@ class Problem(Generic[Parameters]):
     def evaluate(self, parameters: Parameters) -> Point[Parameters]:
         """Make one pass, for the expected statistics and the mean log-likelihood."""
         reader = _Reader(self.family, self.labels, parameters)
-        statistics, log_likelihood = self.source.reduce(reader.gather, reader.merge)
+        statistics, log_likelihood = self.source.reduce(reader.gather, partial(_merge, self.family))
         return Point(parameters, statistics, log_likelihood / float(statistics.weight.sum()))
 
     def improve(self, point: Point[Parameters]) -> Parameters:
@@ -118,5 +119,9 @@ class _Reader(NamedTuple):
             parameters = parameters._replace(weights=weights)
         return self.family.gather(parameters, chunk, labels)
 
-    def merge(self, first: tuple[Tally, float], second: tuple[Tally, float]) -> tuple[Tally, float]:
-        return self.family.merge(first[0], second[0]), first[1] + second[1]
+
+def _merge(
+    family: Family[Any], first: tuple[Tally, float], second: tuple[Tally, float]
+) -> tuple[Tally, float]:
+    """Apart from the reader, so that a cluster's merges do not carry the parameters."""
+    return family.merge(first[0], second[0]), first[1] + second[1]

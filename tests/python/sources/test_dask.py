@@ -152,7 +152,8 @@ def test_the_bytes_of_a_pass_are_as_documented(blobs, monkeypatch):
     model = gr.GaussianMixture(k, tol=0, max_iter=1, warm_start=True, random_state=0).fit(X)
     monkeypatch.setattr(dask_tasks, "_seal", lambda x: sizes.append(len(s := seal(x))) or s)
     model.fit(da.from_array(X, -1))
-    *_, task, _merge, result = sizes
+    *_, task, merge, result = sizes
+    assert merge < task / 50
     assert task == pytest.approx(8 * k * (2 * d * d + d + 1), rel=0.05)
     assert result == pytest.approx(8 * k * (d * d + 2 * d + 1), rel=0.05)
 
