@@ -9,7 +9,7 @@ RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test test-oldest test-neon lint bench quality docs wheel build
+.PHONY: demo test test-oldest test-neon lint bench quality docs chart wheel build
 # Two runs of pip in one environment would corrupt it.
 .NOTPARALLEL:
 
@@ -51,9 +51,11 @@ bench: $(VENV)/bench.group build
 quality: $(VENV)/bench.group build
 	set -f; PYTHONPATH=benches $(BIN)/python -m compare.quality $(OPTIONS) $(SETS)
 
-# The API reference and the README's chart. Any build of the core will do, however old.
-docs: $(VENV)/demo.group $(if $(wildcard python/gramian/_gramian.*so),,build)
-	$(BIN)/python docs/scripts/reference.py
+# The manual as a searchable site, in site/. Any build of the core will do, however old.
+docs: $(VENV)/docs.group $(if $(wildcard python/gramian/_gramian.*so),,build)
+	NO_MKDOCS_2_WARNING=1 PATH="$(VIRTUAL_ENV)/bin:$$PATH" mkdocs build --strict
+
+chart: $(VENV)/demo.group
 	$(BIN)/python docs/scripts/chart.py
 
 # maturin builds the wheel from the sdist. zig links it against an old glibc, so that it is portable.

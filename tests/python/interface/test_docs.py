@@ -1,4 +1,4 @@
-"""The manual's examples run, its links hold, and what `make docs` writes is current."""
+"""The manual's examples run, its links hold, and its chart is current."""
 
 import doctest
 import importlib
@@ -70,23 +70,14 @@ def test_links_lead_to_files_and_headings():
                 assert anchor in {s.replace(" ", "-") for s in slugs}, f"{page.name}: {link}"
 
 
-def test_reference_is_current():
-    expected = runpy.run_path(ROOT / "docs/scripts/reference.py")["pages"]()
-    assert {page.name: page.read_text("utf-8") for page in REFERENCE} == expected, "Run make docs"
-
-
-def test_reference_covers_every_public_name():
-    own_names = runpy.run_path(ROOT / "docs/scripts/reference.py")["own_names"]
-    public = [importlib.import_module(name) for name in MODULES if "._" not in name]
-    names = {name for module in public for name in own_names(module)}
-    listed = {heading.strip("`") for page in REFERENCE for heading in headings(page)}
-    assert {name for name in names if not {name, f"gramian.{name}"} & listed} == {"__version__"}
-    assert {"PCA.merge", "Cholesky.from_factor", "LU.P", "Moments.mean"} <= listed
-    assert {"SingularMatrixError", "cho_solve", "multivariate_normal.rvs"} <= listed
+def test_every_public_module_has_a_reference_page():
+    shown = {name for page in REFERENCE for name in re.findall(r"::: (\S+)", page.read_text())}
+    # gramian.scipy only holds two modules.
+    assert {name for name in MODULES if "._" not in name} - shown == {"gramian.scipy"}
 
 
 def test_chart_is_current():
     headlines = runpy.run_path(ROOT / "docs/scripts/chart.py")["headlines"]()
     drawn = [text.text for text in ET.parse(ROOT / "docs/speed-ups.svg").iterfind(".//{*}text")]
     expected = [task for task, _, _ in headlines] + [f"{n}× {peer}" for _, peer, n in headlines]
-    assert drawn[:-1] == expected, "Run make docs"
+    assert drawn[:-1] == expected, "Run make chart"
