@@ -32,6 +32,7 @@ from gramian._gaussian.normal_arguments import (
 from gramian._gaussian.normal_factors import CovarianceFactors, factor_covariance
 from gramian._gaussian.normal_singular import SingularNormal
 from gramian._sources.base import Chunk, MissingCellError, run_on_chunk
+from gramian._sources.frames import imputed_like
 from gramian._stats.affine import map_rows
 from gramian._stats.groups import source_moments
 
@@ -203,17 +204,18 @@ class MultivariateNormal(Stored):
 
         Returns
         -------
-        filled : ndarray of the shape of X
-        std : ndarray of the shape of X
+        filled : ndarray or frame of the shape of X
+            A frame, with the labels of ``X``, if that is one. ``np.asarray`` gives its array.
+        std : ndarray or frame of the shape of X
             Only with ``return_std``: the conditional standard deviations, 0 in observed cells.
         """
         regular = partial(conditioning.impute_rows, self._gaussians)
         impute = self._singular.impute if self._factors.is_singular else regular
         result = self._on_points(X, partial(impute, return_std))
-        parts = (result[..., 0, :], result[..., 1, :]) if return_std else (result,)
+        parts = imputed_like(X, result, return_std)
         if len(self._mean) == 1 and isinstance(result, np.ndarray) and np.ndim(X) < 2:
-            parts = tuple(part[..., 0] for part in parts)
-        return parts if return_std else parts[0]
+            return tuple(part[..., 0] for part in parts) if return_std else parts[..., 0]
+        return parts
 
     def sample(self, n: int, random_state: Seed = None) -> Array:
         """Draw points from the distribution.

@@ -20,6 +20,7 @@ from gramian._base.storage.state import UNFITTED, SavedState
 from gramian._base.types import Array, DataLike, Floats, Seed
 from gramian._sources import Chunk, Source, as_source
 from gramian._sources.estimator import SourceEstimator, Transformer
+from gramian._sources.frames import imputed_like
 from gramian.decomposition._alternating import Factors, Penalties, as_svd, fit_rows, without_dormant
 from gramian.decomposition._cells import Cells, gather_cells
 from gramian.decomposition._completion import Completion
@@ -209,7 +210,7 @@ class MatrixFactorization(Transformer, SourceEstimator):
         """
         return self._as_output(self._new_rows(X).predict(self._completion().scores))
 
-    def impute(self, X: DataLike) -> Array:
+    def impute(self, X: DataLike) -> Any:
         """Fold rows in, and fill their missing cells.
 
         Parameters
@@ -218,10 +219,11 @@ class MatrixFactorization(Transformer, SourceEstimator):
 
         Returns
         -------
-        filled : ndarray of shape (m, d)
-            Dense, with the observed cells as they were.
+        filled : ndarray or frame of shape (m, d)
+            Dense, with the observed cells as they were. A frame, with the labels of ``X``, if that
+            is one.
         """
-        return self._new_rows(X).predict(self._completion().filled)
+        return imputed_like(X, self._new_rows(X).predict(self._completion().filled))
 
     def recommend(self, X: DataLike, n: int = 10) -> tuple[Array, Array]:
         """Fold rows in, and find each one's largest values among the cells that it lacks.

@@ -19,6 +19,7 @@ from gramian._base.types import Array, DataLike, Floats, Seed
 from gramian._em.family import Steps
 from gramian._em.starts import Starter, starting_weights
 from gramian._sources import Extent, Source
+from gramian._sources.frames import imputed_like
 from gramian._stats.survey import Survey
 from gramian.mixture._arguments import TRIALS, as_trials, check_table, check_weights, takes_extra
 from gramian.mixture._base import COMPONENT_LIST, mixture_state
@@ -225,7 +226,7 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
 
     def impute(
         self, X: DataLike, return_std: bool = False, *, trials: ArrayLike | None = None
-    ) -> Array | tuple[Array, Array]:
+    ) -> Any:
         """Replace each NaN by its expected count, given the rest of its row.
 
         Parameters
@@ -235,13 +236,14 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
 
         Returns
         -------
-        filled : ndarray of shape (n, d)
-        std : ndarray of shape (n, d)
+        filled : ndarray or frame of shape (n, d)
+            A frame, with the labels of ``X``, if that is one. ``np.asarray`` gives its array.
+        std : ndarray or frame of shape (n, d)
             Only with ``return_std``: the conditional standard deviations, 0 in observed cells.
         """
         source = self._counts(X, trials)
         result = source.map_chunks(partial(self._parameters_for(source).impute, return_std))
-        return (result[:, 0], result[:, 1]) if return_std else result
+        return imputed_like(X, result, return_std)
 
     def sample(self, n_samples: int = 1, *, trials: ArrayLike | None = None) -> tuple[Array, Array]:
         """Draw counts, grouped by component unless ``trials`` gives each row a place of its own.

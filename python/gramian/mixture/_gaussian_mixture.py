@@ -21,6 +21,7 @@ from gramian._gaussian.family import GaussianFamily
 from gramian._gaussian.floors import floored
 from gramian._gaussian.parameters import GaussianParameters
 from gramian._sources import Source
+from gramian._sources.frames import imputed_like
 from gramian._stats.survey import Survey
 from gramian.mixture._arguments import check_table, check_weights
 from gramian.mixture._base import COMPONENT_LIST, mixture_state
@@ -216,7 +217,7 @@ class GaussianMixture(
         mixture.precisions_init = mixture.precisions_.copy()
         return mixture
 
-    def impute(self, X: DataLike, return_std: bool = False) -> Array | tuple[Array, Array]:
+    def impute(self, X: DataLike, return_std: bool = False) -> Any:
         """Replace each NaN by its mean given the rest of its row.
 
         Parameters
@@ -226,14 +227,15 @@ class GaussianMixture(
 
         Returns
         -------
-        filled : ndarray of shape (n, d)
-        std : ndarray of shape (n, d)
+        filled : ndarray or frame of shape (n, d)
+            A frame, with the labels of ``X``, if that is one. ``np.asarray`` gives its array.
+        std : ndarray or frame of shape (n, d)
             Only with ``return_std``: the conditional standard deviations, 0 in observed cells.
         """
         source = self._source(X)
         gaussians = self._parameters_for(source).gaussians
         result = source.predict(partial(conditioning.impute_rows, gaussians, return_std))
-        return (result[:, 0], result[:, 1]) if return_std else result
+        return imputed_like(X, result, return_std)
 
     def marginal(self, indices: ArrayLike) -> Self:
         """Return the fitted mixture of some columns.
