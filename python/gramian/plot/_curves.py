@@ -54,17 +54,19 @@ def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
 
     ax, (first, second) = axes_or_new(ax), palette(2)
     ranks, marker = np.arange(1, len(values) + 1), _marker(values)
-    lines = ax.plot(ranks, values, marker=marker, color=first)
+    ax.plot(ranks, values, marker=marker, color=first)
     if values.any() and values.max() > _WIDE_RANGE * values[values > 0].min():
         ax.set_yscale("log", nonpositive="mask")
     else:
         ax.set_ylim(bottom=0)
     twin = ax.twinx()
-    lines += twin.plot(ranks, np.cumsum(shares), marker=marker, color=second, linestyle="--")
+    twin.plot(ranks, np.cumsum(shares), marker=marker, color=second, linestyle="--")
     twin.set(ylim=(0, 1.03), ylabel=f"cumulative share of {whole}")
     label_axes(ax, "component", "singular value")
     whole_ticks(ax)
-    add_legend(twin, lines, ["singular value", f"share of {whole}"], loc="center right")
+    # In place of a legend, which would lie on one curve or the other.
+    ax.yaxis.label.set_color(first)
+    twin.yaxis.label.set_color(second)
     return ax
 
 
@@ -109,7 +111,7 @@ def selection(result: Selection, *, criterion: str | None = None, ax: Axes | Non
     lines += ax.plot(counts[chosen], scores[chosen], "*", color="black", markersize=14)
     label_axes(ax, "components", f"{criterion.upper()} (lower is better)")
     whole_ticks(ax)
-    add_legend(ax, lines, [*labels, f"best by {result.criterion.upper()}"], loc="best")
+    add_legend(ax, lines, [*labels, f"best by {result.criterion.upper()}"])
     return ax
 
 

@@ -141,4 +141,4 @@ def _profiles(model: BinomialMixture, ax: Axes | None) -> Axes:
 
 def _name_components(ax: Any, handles: list[Any], weights: Floats) -> None:
     labels = [f"{j}: {share:.1%}" for j, share in enumerate(weights / weights.sum())]
-    add_legend(ax, handles, labels, title="component", title_fontsize="small", loc="best")
+    add_legend(ax, handles, labels, title="component")

@@ -110,8 +110,7 @@ def decision_regions(
     if d > 2:
         ax.set_title(f"Other columns {'integrated out' if integrates else 'at their means'}")
     dots = [matplotlib("lines").Line2D([], [], marker="o", ls="", color=tint) for tint in colours]
-    # Finding the best corner would test every cell of the plane.
-    add_legend(ax, dots, list(classes), loc="upper left")
+    add_legend(ax, dots, list(classes))
     return ax
 
 

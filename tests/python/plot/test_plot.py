@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.spatial.distance import pdist
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
 
@@ -40,6 +41,18 @@ def test_one_column_gives_the_density(ax):
     x, density = gr.plot.mixture(model, [[0], [np.nan], [4]], ax=ax).lines[0].get_xydata().T
     assert_allclose(density, 0.25 * stats.norm.pdf(x) + 0.75 * stats.norm.pdf(x, 5, 2))
     assert legend_of(ax) == ["0: 25.0%", "1: 75.0%"]
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_dozen_components_differ_in_colour_and_their_legend_is_clear_of_the_axes(layout):
+    model = gr.GaussianMixture.from_parameters([1 / 12] * 12, np.eye(12, 2), [1] * 12, "spherical")
+    figure = Figure(layout=layout)
+    left, right = figure.subplots(1, 2)
+    legend = gr.plot.mixture(model, ax=left).get_legend()
+    figure.draw_without_rendering()
+    box = legend.get_window_extent()
+    assert left.bbox.x1 <= box.x0 < box.x1 <= right.bbox.x0
+    assert pdist([patch.get_edgecolor() for patch in left.patches[::2]]).min() > 0.25
 
 
 def test_the_histogram_counts_rows_by_weight(ax):
