@@ -3,7 +3,8 @@
 import inspect
 import math
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +15,10 @@ from gramian._base.types import Floats
 # Weights that were meant to sum to 1 may round to a little more.
 LEAST_WEIGHT = 1 + 1e-6
 _LONGEST_LIST = 8
+# Takes the arguments of `warn` in its place. `warnings.catch_warnings` is not safe with threads.
+WARNING_LISTENER: ContextVar[Callable[[str, type[Warning], bool], None] | None] = ContextVar(
+    "warning_listener", default=None
+)
 
 
 class NoWeightError(ValueError):
@@ -121,8 +126,14 @@ def name_columns(columns: Iterable[Any], names: tuple[str, ...] | None) -> str:
     return listing("column", (f"{j} ({names[j]!r})" if names else j for j in columns))
 
 
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the first caller outside this package."""
+def warn(message: str, category: type[Warning] = UserWarning, *, benign: bool = False) -> None:
+    """Warn at the first caller outside this package.
+
+    A ``benign`` warning is about a fit that is still the one that scikit-learn defines.
+    """
+    if (listener := WARNING_LISTENER.get()) is not None:
+        listener(message, category, benign)
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("gramian."):
         frame, level = frame.f_back, level + 1

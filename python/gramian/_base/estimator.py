@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from gramian._base.checks import warn
+from gramian._base.counterparts import copy_to_sklearn, counterpart_name
 from gramian._base.storage.rules import COUNT, array, both, same, satisfies
 from gramian._base.storage.state import Stored
 
@@ -46,6 +48,30 @@ class Columns(NamedTuple):
 
 class Estimator(Stored, BaseEstimator):
     """A scikit-learn estimator that remembers its columns, and whose state is stored."""
+
+    def to_sklearn(self) -> Any:
+        """Return a fitted scikit-learn estimator that predicts the same, for tools such as ONNX.
+
+        Returns
+        -------
+        estimator : scikit-learn estimator
+            Of the class of the same name, with copies of the fitted attributes. An option that it
+            lacks is dropped, and a value, such as ``tol="auto"``, becomes its default.
+
+        Raises
+        ------
+        TypeError
+            If scikit-learn has no such class.
+        ValueError
+            If its class cannot hold this fit, as with absorbed groups.
+        """
+        counterpart_name(self)
+        check_is_fitted(self)
+        self._adapt_counterpart(counterpart := copy_to_sklearn(self))
+        return counterpart
+
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        """Make scikit-learn's copy of the attributes predict as this model does, or refuse."""
 
     @contextmanager
     def _fitting(self, source: HasColumns) -> Iterator[None]:

@@ -162,6 +162,10 @@ class Decomposition(Transformer, SourceEstimator, Incremental[MomentsOrRows | Sk
         slopes = self.components_.T if scales is None else self.components_.T * scales
         return source.predict(partial(map_rows, None, slopes, origin))
 
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        counterpart.n_components = len(self.components_)
+        counterpart.components_[self.singular_values_ == 0] = 0  # As `transform` does.
+
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)

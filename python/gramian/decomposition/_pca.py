@@ -279,6 +279,15 @@ class PCA(Decomposition):
         deviations = self.singular_values_.astype(np.float64) / math.sqrt(self.n_samples_ - 1)
         return self.mean_, np.where(deviations > 0, deviations, 1)
 
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        super()._adapt_counterpart(counterpart)
+        variances = self.explained_variance_[self.singular_values_ > 0]
+        if self.whiten and (variances < (least := np.finfo(variances.dtype).eps) ** 2).any():
+            raise ValueError(
+                f"scikit-learn cannot whiten a component whose deviation is under {least:.1e}. "
+                "Rescale X, or keep fewer components."
+            )
+
     def _density(self) -> ProbabilisticPCA:
         self._require_fitted()
         noise = float(self.noise_variance_)

@@ -330,7 +330,8 @@ class Discriminant(ClassifierMixin, SourceEstimator, Incremental[ClassSummary]):
     ) -> None:
         if muted.any():
             columns = name_columns(np.flatnonzero(muted), names)
-            warn(f"X is constant in {columns}, which the model ignores. Drop such columns.")
+            message = f"X is constant in {columns}, which the model ignores. Drop such columns."
+            warn(message, benign=self._model.is_shared)
         if singular.any():
             owner = "the pooled classes"
             if not self._model.is_shared:

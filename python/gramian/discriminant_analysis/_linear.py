@@ -155,6 +155,11 @@ class LinearDiscriminantAnalysis(Transformer, Discriminant):
     def _n_features_out(self) -> int:
         return len(self.explained_variance_ratio_)
 
+    _max_components = _n_features_out  # scikit-learn's `transform` reads it.
+
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        counterpart.solver = "svd"  # With any other, its `transform` is missing or uncentred.
+
     def _check_classes(self, classes: ClassStatistics) -> None:
         k, d = classes.moments.mean.shape
         if classes.moments.weight.sum() <= k and not classes.moments.scatter.any():

@@ -125,6 +125,14 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         scalings = narrowed("scalings_", values[:, ::-1].clip(0), self._dtype_name)
         return scalings, vectors[:, :, ::-1].astype(self._dtype_name)
 
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        # Predictions follow the floored precisions U Uᵀ, without the constant columns.
+        factors = self._gaussians.factors
+        kept = np.flatnonzero(~muted_columns(factors))
+        vectors, values, _ = _gramian.svd(np.ascontiguousarray(factors[:, :, kept]), False)
+        counterpart.rotations_ = list(vectors[:, :, ::-1].astype(self._dtype_name))
+        counterpart.scalings_ = list(narrowed("scalings_", values[:, ::-1] ** -2, self._dtype_name))
+
     def _check_options(self) -> None:
         super()._check_options()
         check_number("reg_param", self.reg_param, most=1)

@@ -63,6 +63,12 @@ class LinearModel(SourceEstimator):
         slopes = check_floats("coef_", slopes, (k, d))
         return Affine.about(np.zeros(d), slopes, check_floats("intercept_", intercepts, (k,)))
 
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        # What was set by hand may be a list, and comes without a count of the columns.
+        for name in {"coef_", "intercept_", "classes_"} & vars(counterpart).keys():
+            setattr(counterpart, name, np.asarray(getattr(counterpart, name))[()])
+        counterpart.n_features_in_ = counterpart.coef_.shape[-1]
+
     def _require_stderr(self, remedy: str) -> None:
         self._require_fitted("coef_")
         if not hasattr(self, "coef_stderr_"):

@@ -230,6 +230,14 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
             warn("The model was fitted with groups, but none are given: their effects count as 0.")
         return partial(predict_chunk, affine, self._effects)
 
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        if self._effects is not None:
+            raise ValueError(
+                "scikit-learn's estimator cannot hold the effects of absorbed groups. "
+                "Fit without groups, with a one-hot column for each level."
+            )
+        super()._adapt_counterpart(counterpart)
+
     def _fitted_effects(self) -> Effects:
         if self._effects is None:
             raise AttributeError(f"This {type(self).__name__} was not fitted with groups.")

@@ -257,6 +257,7 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
                 f"EM did not converge in max_iter={self.max_iter} iterations. "
                 "Raise max_iter or tol, or try another start.",
                 ConvergenceWarning,
+                benign=True,
             )
 
     def _store(self, parameters: Parameters, dtype: np.dtype[Any]) -> None:

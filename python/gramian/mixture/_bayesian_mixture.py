@@ -183,7 +183,8 @@ class BayesianGaussianMixture(GaussianComponents[Posterior]):
             warn(
                 f"reg_covar={_DEFAULT_RIDGE:g} is large beside the variance of "
                 f"{name_columns(np.flatnonzero(swamped), source.column_names)}, and will blur the "
-                "components there. Pass reg_covar='auto', or rescale."
+                "components there. Pass reg_covar='auto', or rescale.",
+                benign=True,
             )
         return survey, Starter(family, k, _with_chosen_means)
 

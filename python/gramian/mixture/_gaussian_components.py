@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from gramian._sources import Source
 from gramian._sources.sampling import as_sample
 from gramian._stats.survey import Survey
 from gramian.mixture._methods import Mixture
+
+# scikit-learn's covariance type for each shape of `covariances_`.
+_SKLEARN_TYPES = {"k d d": "full", "d d": "tied", "k d": "diag", "k": "spherical"}
 
 
 class GaussianComponents(Mixture[Parameters]):
@@ -52,6 +56,14 @@ class GaussianComponents(Mixture[Parameters]):
         components = self._components()
         counts, rng = self._draw_counts(components.weights, n_samples, components.means.shape[1])
         return components.draw(counts, rng), np.repeat(np.arange(len(counts)), counts)
+
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        # Attributes that were set by hand may disagree, and scikit-learn reads other ones than we.
+        parameters, current = self._parameters(), copy(self)
+        current._store(parameters, np.result_type(np.asarray(self.means_), np.float32))
+        vars(counterpart).update(current._published or {})
+        counterpart.n_components, counterpart.n_features_in_ = counterpart.means_.shape
+        counterpart.covariance_type = _SKLEARN_TYPES[self._components().model.axes]
 
     def _check_model(self, source: Source) -> CovarianceModel:
         model = covariance_model(self.covariance_type)
