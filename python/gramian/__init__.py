@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from gramian.decomposition import PCA, MatrixFactorization, TruncatedSVD
     from gramian.discriminant_analysis import (
         LinearDiscriminantAnalysis,
+        MixtureDiscriminantAnalysis,
         QuadraticDiscriminantAnalysis,
     )
+    from gramian.impute import MixtureImputer
     from gramian.linear_model import LinearRegression, LogisticRegression, Ridge, polyfit
     from gramian.mixture import (
         BayesianGaussianMixture,
@@ -43,6 +45,8 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "MatrixFactorization",
+    "MixtureDiscriminantAnalysis",
+    "MixtureImputer",
     "Moments",
     "MultivariateNormal",
     "Predictions",
@@ -81,7 +85,9 @@ _LAZY_MODULES = {
     "GaussianMixture": "mixture",
     "select_mixture": "mixture",
     "LinearDiscriminantAnalysis": "discriminant_analysis",
+    "MixtureDiscriminantAnalysis": "discriminant_analysis",
     "QuadraticDiscriminantAnalysis": "discriminant_analysis",
+    "MixtureImputer": "impute",
 }
 
 

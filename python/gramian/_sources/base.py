@@ -117,6 +117,10 @@ class Source(ABC):
         """Spare the next pass, if it is the first, the checksums that only a second would need."""
         return self
 
+    def numbered(self) -> "Source":
+        """Make sure that ``map_chunks`` shows each chunk's true ``first_row``, at any cost."""
+        return self
+
     def in_long_chunks(self) -> "Source":
         """Cut the rows, where that is ours to choose, for a pass that gathers (d, d) or (n, d)."""
         return self

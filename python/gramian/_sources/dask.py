@@ -104,7 +104,7 @@ class DaskSource(Source):
         if disk_shuffles(self._blocks[0][0]):
             warn_of_shuffle("the predictions")
         task = _delayed(tasks.predict, self._partitions, function, empty)
-        lengths = known_lengths(self._X)
+        lengths = vars(self).get("_lengths") or known_lengths(self._X)
         blocks = [
             self._arrays.from_delayed(
                 task(*arguments),
@@ -114,6 +114,10 @@ class DaskSource(Source):
             for i, arguments in enumerate(self._arguments(lengths))
         ]
         return self._arrays.concatenate(blocks)
+
+    def numbered(self) -> Source:
+        self.count_rows()
+        return self
 
     def count_samples(self) -> float:
         if "sample_weight" not in self.beside:

@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Sized
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 
 from gramian import _gramian
 from gramian._base.checks import (
-    as_generator,
     check_choice,
-    check_integer,
     check_number,
-    check_order,
-    check_shares,
     listing,
     name_columns,
     warn,
@@ -27,22 +21,18 @@ from gramian._base.checks import (
 from gramian._base.estimator import Columns, on_request
 from gramian._base.incremental import (
     Incremental,
-    TooFewRowsError,
     incremental_state,
     skips_weightless,
 )
-from gramian._base.memory import check_sample_fits, row_blocks
 from gramian._base.rounding import Doubts, judge_columns
 from gramian._base.storage.records import record
 from gramian._base.storage.rules import LABELS, Layout, array, either
 from gramian._base.storage.state import SavedState
-from gramian._base.types import Array, DataLike, Floats, Form, Gaussians, Output, Seed
+from gramian._base.types import Array, DataLike, Floats, Form, Gaussians
 from gramian._gaussian.covariances import CovarianceModel
 from gramian._gaussian.floors import MUTED, floor_classes, muted_columns
-from gramian._sources import Chunk, Source
-from gramian._sources.base import MissingCellError, mask_weightless, refuse_iterator
-from gramian._sources.estimator import SourceEstimator
-from gramian._sources.labels import accuracy
+from gramian._sources import Source
+from gramian._sources.base import MissingCellError, refuse_iterator
 from gramian._stats.classes import ClassStatistics, gather_classes
 from gramian._stats.groups import (
     diagonals,
@@ -58,11 +48,11 @@ from gramian.discriminant_analysis._class_rows import (
     gather_summary,
     merge,
 )
+from gramian.discriminant_analysis._classifier import BayesClassifier, check_labels
 from gramian.discriminant_analysis._missing import expect_classes
 from gramian.discriminant_analysis._shrinkage import Shrinkage, delegate, ledoit_wolf
 from gramian.discriminant_analysis._wide import WideGaussians, floor_pooled, pool_rows
 
-_PRIOR_SUM_SLACK = 1e-5
 # A column counts for nothing once shrinkage has multiplied its variance by this.
 _SWAMPED = 1e6
 
@@ -78,21 +68,19 @@ def discriminant_state(form: Form, own: Layout, **options: Any) -> SavedState:
     return incremental_state(summary, shared | own, **options)
 
 
-class Discriminant(ClassifierMixin, SourceEstimator, Incremental[ClassSummary]):
+class Discriminant(BayesClassifier, Incremental[ClassSummary]):
     """Bayes' rule on one Gaussian a class."""
 
-    __metadata_request__fit = __metadata_request__partial_fit = on_request("sample_weight")
+    __metadata_request__partial_fit = on_request("sample_weight")
 
     _model: ClassVar[CovarianceModel]
     _solvers: ClassVar[tuple[str, ...]]
 
     solver: str
     shrinkage: float | str | None
-    priors: Any
     store_covariance: bool
     tol: float
     covariance_estimator: Any
-    _gaussians: Any
 
     @abstractmethod
     def _check_classes(self, classes: ClassStatistics) -> None:
@@ -167,93 +155,10 @@ class Discriminant(ClassifierMixin, SourceEstimator, Incremental[ClassSummary]):
         source = self._source_with_target(X, y, sample_weight)
         return self._partial_fit(source, partial(self._gather_complete, classes))
 
-    def predict(self, X: DataLike) -> Array:
-        """Return the likeliest class of each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d)
-            NaN marks a missing cell, which is integrated out.
-
-        Returns
-        -------
-        y : ndarray of shape (n,)
-        """
-        source = self._source_to_predict(X)
-        return source.predict(partial(_predict_classes, self._gaussians, self.classes_))
-
-    def predict_proba(self, X: DataLike) -> Array:
-        """Return each class's posterior probability.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d)
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n, k)
-        """
-        return self._predict(X, "probability")
-
-    def predict_log_proba(self, X: DataLike) -> Array:
-        """Return the logarithms of the posterior probabilities, unclipped.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d)
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n, k)
-        """
-        return self._predict(X, "log_probability")
-
-    def score(
-        self, X: DataLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """Return the share of the rows, by weight, whose class is predicted right.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d)
-        y : array-like of shape (n,)
-        sample_weight : array-like of shape (n,), optional
-            How many times each row counts.
-
-        Returns
-        -------
-        accuracy : float
-        """
-        self._require_fitted()
-        source = self._source_with_target(X, y, sample_weight)
-        self._check_columns(source, self.n_features_in_)
-        return accuracy(source, self.classes_, partial(_predict_codes, self._gaussians))
-
-    def sample(self, n_samples: int = 1, random_state: Seed = None) -> tuple[Array, Array]:
-        """Draw rows and their classes from the model, in random order.
-
-        Parameters
-        ----------
-        n_samples : int, default=1
-        random_state : int, RandomState or Generator, optional
-
-        Returns
-        -------
-        X : ndarray of shape (n_samples, d)
-        y : ndarray of shape (n_samples,)
-        """
-        self._require_fitted()
-        n, random = check_integer("n_samples", n_samples, least=1), as_generator(random_state)
-        means, priors = self._gaussians.means, self.priors_.astype(np.float64)
-        k, d = means.shape
-        check_sample_fits(n, d)
-        rows, codes = np.empty((n, d), self._dtype_name), np.empty(n, np.intp)
-        for block in row_blocks(0, n, 1):
-            codes[block] = random.choice(k, len(codes[block]), p=priors / priors.sum())
-        for block in row_blocks(0, n, d):
-            noise = random.standard_normal(rows[block].shape)
-            rows[block] = _colour(self._gaussians, codes[block], noise) + means[codes[block]]
-        return rows, self.classes_.take(codes)
+    def _draw(self, codes: Array, random: np.random.Generator) -> Floats:
+        means = self._gaussians.means
+        noise = random.standard_normal((len(codes), means.shape[1]))
+        return np.asarray(_colour(self._gaussians, codes, noise) + means[codes])
 
     def _check_options(self) -> None:
         check_choice("solver", self.solver, self._solvers)
@@ -290,7 +195,7 @@ class Discriminant(ClassifierMixin, SourceEstimator, Incremental[ClassSummary]):
         self, summary: ClassSummary, columns: Columns, source: Source | None = None
     ) -> None:
         classes = summary.classes if isinstance(summary, ClassRows) else summary
-        _check_labels(classes)
+        check_labels(classes)
         self._check_classes(classes)
         pooled = pool_statistics(classes.form, classes.moments)
         centre, total = pooled.mean[0], variances_of(pooled.scatter)[0] / pooled.weight[0]
@@ -299,8 +204,7 @@ class Discriminant(ClassifierMixin, SourceEstimator, Incremental[ClassSummary]):
             moments = with_constant(classes.moments, constant, centre[constant])
             classes, total[constant] = classes._replace(moments=moments), 0
         shares, means, covariances = _gramian.gaussian_estimate(classes.form, classes.moments)
-        check_order("priors", self.priors, classes.labels.tolist())
-        priors = shares if self.priors is None else self._given_priors(len(shares))
+        priors = self._priors(classes.labels, shares)
         if isinstance(summary, ClassRows):
             shared = pool_rows(summary, constant, self.shrinkage)
             least, is_stored = shared.variances, self.store_covariance or self.solver != "svd"
@@ -342,18 +246,6 @@ class Discriminant(ClassifierMixin, SourceEstimator, Incremental[ClassSummary]):
                 f"constant or collinear in {columns}. Drop redundant columns, or set shrinkage."
             )
 
-    def _given_priors(self, n_classes: int) -> Floats:
-        if isinstance(self.priors, Sized) and len(self.priors) > n_classes:
-            raise TooFewRowsError(
-                f"priors must have shape ({n_classes},), one for each class in y, "
-                f"but has {len(self.priors)} entries."
-            )
-        priors = check_shares("priors", self.priors, n_classes)
-        total = float(priors.sum())
-        if abs(total - 1) > _PRIOR_SUM_SLACK:
-            warn(f"The priors do not sum to 1 but to {total:g}, so they were divided by that.")
-        return priors / total
-
     def _shrinkage(self) -> Shrinkage:
         return Shrinkage(0.0 if isinstance(self.shrinkage, str) else float(self.shrinkage or 0))
 
@@ -365,14 +257,6 @@ class Discriminant(ClassifierMixin, SourceEstimator, Incremental[ClassSummary]):
         elif source is not None and self.shrinkage == "auto":
             covariances = ledoit_wolf(source, classes, covariances)
         return self._shrinkage().apply(covariances)
-
-    def _predict(self, X: Any, output: Output) -> Array:
-        return self._source_to_predict(X).predict(partial(predict_rows, self._gaussians, output))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 def _colour(gaussians: Gaussians | WideGaussians, codes: Array, noise: Floats) -> Array:
@@ -388,30 +272,3 @@ def _colour(gaussians: Gaussians | WideGaussians, codes: Array, noise: Floats) -
         factor = factors[owners[members[0]]]
         noise[members] = _gramian.gaussian_colour(form, origin, factor, noise[members])
     return noise
-
-
-def _check_labels(classes: ClassStatistics) -> None:
-    if len(empty := classes.labels[classes.moments.weight == 0]):
-        raise TooFewRowsError(
-            f"There are no rows of {listing('class', map(repr, empty.tolist()))}, which classes "
-            "declared. Give some, or start again without classes."
-        )
-    if len(classes.labels) < 2:
-        raise TooFewRowsError(
-            f"y has only 1 class of positive weight, {classes.labels.tolist()[0]!r}. "
-            "Give rows of at least two classes."
-        )
-
-
-def predict_rows(gaussians: Gaussians | WideGaussians, output: Output, rows: Array) -> Array:
-    if isinstance(gaussians, WideGaussians):
-        return gaussians.predict(output, rows)
-    return _gramian.gaussian_predict(rows, gaussians, output, missing=True)
-
-
-def _predict_codes(gaussians: Gaussians | WideGaussians, chunk: Chunk) -> Array:
-    return predict_rows(gaussians, "label", mask_weightless(chunk, gaussians.means[0]))
-
-
-def _predict_classes(gaussians: Gaussians | WideGaussians, classes: Array, rows: Array) -> Array:
-    return classes.take(predict_rows(gaussians, "label", rows))

@@ -22,7 +22,8 @@ from gramian._sources.estimator import Transformer
 from gramian._stats.affine import Affine, map_rows
 from gramian._stats.classes import ClassStatistics
 from gramian._stats.groups import log_shares
-from gramian.discriminant_analysis._base import Discriminant, discriminant_state, predict_rows
+from gramian.discriminant_analysis._base import Discriminant, discriminant_state
+from gramian.discriminant_analysis._classifier import predict_rows
 from gramian.discriminant_analysis._wide import WideGaussians
 
 

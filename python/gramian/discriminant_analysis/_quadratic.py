@@ -18,7 +18,8 @@ from gramian._base.types import Array, DataLike, Floats, Gaussians
 from gramian._gaussian.covariances import FULL
 from gramian._gaussian.floors import muted_columns
 from gramian._stats.classes import ClassStatistics
-from gramian.discriminant_analysis._base import Discriminant, discriminant_state, predict_rows
+from gramian.discriminant_analysis._base import Discriminant, discriminant_state
+from gramian.discriminant_analysis._classifier import predict_rows
 from gramian.discriminant_analysis._shrinkage import Shrinkage
 
 

@@ -9,7 +9,7 @@ import pytest
 import gramian as gr
 
 PACKAGES = ("decomposition", "discriminant_analysis", "linalg", "linear_model", "mixture", "plot")
-PACKAGES += ("scipy.linalg",)
+PACKAGES += ("impute", "scipy.linalg")
 # Users get these from a call, and never construct them.
 RESULTS = ("Moments", "Predictions", "Selection")
 SECTION = re.compile(r"^([A-Z][\w ]+)\n-{3,}\n", re.MULTILINE)

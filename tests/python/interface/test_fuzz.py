@@ -263,6 +263,8 @@ MODELS = [
     ),
     gr.LinearDiscriminantAnalysis(),
     gr.QuadraticDiscriminantAnalysis(),
+    gr.MixtureDiscriminantAnalysis(max_components=2),
+    gr.MixtureImputer(sample_posterior=True),
     gr.PCA(),
     gr.PCA(0.9, whiten=True),
     gr.TruncatedSVD(1),

@@ -19,6 +19,7 @@ import gramian as gr
 pytestmark = pytest.mark.filterwarnings("ignore:EM did not converge in max_iter=3 ")
 
 LDA, QDA = gr.LinearDiscriminantAnalysis, gr.QuadraticDiscriminantAnalysis
+MDA = gr.MixtureDiscriminantAnalysis
 Linear, Logistic = gr.LinearRegression, gr.LogisticRegression
 KINDS = ["full", "tied", "diag", "spherical"]
 SEEDS = range(int(os.environ.get("GRAMIAN_INVARIANCE_SEEDS", "1")))
@@ -170,6 +171,9 @@ CASES = {
     "qda-nan": Case(plainly(QDA), "holed", CLASSES, tolerance=1e-6),
     "qda-no-complete-row": Case(plainly(QDA), "riddled", TWO, tolerance=1e-6),
     "qda-nan-shrunk": Case(plainly(QDA, shrinkage=0.2), "holed", CLASSES, "all", tolerance=1e-6),
+    "mda": Case(plainly(MDA, max_components=2, random_state=0), "apart", TWO, tolerance=1e-4),
+    "mda-nan": Case(plainly(MDA, 1, tol=0, max_iter=3), "holed", CLASSES, tolerance=1e-4),
+    "imputer": Case(plainly(gr.MixtureImputer), "holed", tolerance=1e-4),
     "pca": Case(plainly(gr.PCA), scales="all"),
     "pca-whiten": Case(plainly(gr.PCA, 0.8, whiten=True), scales="all"),
     "pca-mle": Case(plainly(gr.PCA, "mle"), scales="all"),
@@ -274,6 +278,8 @@ def answers(model, plain, trial):
         readings |= {"mean_": lambda mean: mean / scale, "intercept_": np.array}
     if isinstance(model, gr.MatrixFactorization):
         readings |= dict.fromkeys(["impute", "transform"], lambda f: f(X) / scale[0])
+    if isinstance(model, gr.MixtureImputer):
+        readings["transform"] = lambda method: method(X) / scale - offset
     if isinstance(model, LDA):  # The signs of its directions are arbitrary.
         readings["transform"] = lambda method: np.abs(method(X))
     found = {name: getattr(model, name) for name in readings if hasattr(model, name)}

@@ -46,6 +46,16 @@ CASES = {
     "binomial": (partial(BINOMIALS, **STEPS), COUNTS, {"trials": TRIALS, **WEIGHTED}),
     "lda": (partial(gr.LinearDiscriminantAnalysis, shrinkage="auto"), X, {"y": NAMES, **WEIGHTED}),
     "qda": (gr.QuadraticDiscriminantAnalysis, X, {"y": CODES}),
+    "mda": (
+        partial(gr.MixtureDiscriminantAnalysis, [1, 2, 1], tol=0, max_iter=2, random_state=0),
+        HOLED,
+        {"y": NAMES, **WEIGHTED},
+    ),
+    "imputer": (
+        partial(gr.MixtureImputer, 3, sample_posterior=True, tol=0, max_iter=2, random_state=0),
+        HOLED,
+        WEIGHTED,
+    ),
     "pca": (partial(gr.PCA, 3, whiten=True), WIDE, WEIGHTED),
     "pca-nan": (partial(gr.PCA, 2), HOLED, WEIGHTED),
     "svd": (partial(gr.TruncatedSVD, 2), X, {}),
@@ -79,8 +89,13 @@ def assert_same_fit(model, expected):
     fitted = {name for name in vars(expected) if name.endswith("_") and name[0] != "_"}
     assert fitted
     assert fitted == {name for name in vars(model) if name.endswith("_") and name[0] != "_"}
-    for name in fitted:
-        assert_same(getattr(model, name), getattr(expected, name), name)
+    for name in fitted - {"random_state_"}:
+        ours, wanted = getattr(model, name), getattr(expected, name)
+        if name in ("mixture_", "mixtures_"):
+            for pair in zip(np.ravel(ours), np.ravel(wanted), strict=True):
+                assert_same_fit(*pair)
+        else:
+            assert_same(ours, wanted, name)
 
 
 def test_no_estimator_is_left_out():

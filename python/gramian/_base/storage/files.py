@@ -14,8 +14,10 @@ from gramian._base.storage.archive import (
     reading,
     write_archive,
 )
+from gramian._base.storage.records import RECORD, Plain, record_name
 from gramian._base.storage.rules import MismatchError
 from gramian._base.storage.state import (
+    FORMAT_VERSION,
     Stored,
     default_parameters,
     find_class,
@@ -26,6 +28,8 @@ from gramian._base.storage.values import decode_fields, encode_fields
 from gramian._base.types import Array
 
 CHECKPOINT = "mixture_checkpoint"
+# The record of a model that another holds in a public attribute.
+_MODEL = "model"
 _OUTPUTS = ("default", "pandas", "polars")
 
 
@@ -57,16 +61,11 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     parameters = model.get_params(deep=False) if hasattr(model, "get_params") else {}
     arrays: dict[str, Array] = {}
     content: dict[str, Any] = {"kind": kind, "parameters": encode_fields(parameters, "", arrays)}
-    settings = _settings(model) if parameters else {}
-    content["output"] = _output_choice(model, settings)
-    private, rest = split_attributes(cls, vars(model))
-    public = {name: rest[name] for name in rest if name not in parameters and name not in settings}
+    content["output"] = _output_choice(model, _settings(model) if parameters else {})
     try:
-        if strays := [name for name in public if not name.endswith("_")]:
-            raise MismatchError(f"{strays[0]} does not belong", 0)
-        content["state"] = encode_fields(public | private, "", arrays)
+        content["state"] = encode_fields(_plain_state(model), "", arrays)
         # What is checked is what load will see.
-        cls._state.check(decode_fields(content["state"], dict(arrays)))
+        _build(kind, {}, decode_fields(content["state"], dict(arrays)), FORMAT_VERSION)
     except MismatchError as error:
         raise ValueError(
             f"Cannot save this {type(model).__name__}: {error}. Undo what was set by hand, or "
@@ -97,23 +96,59 @@ def load(path: str | PathLike[str], *, max_bytes: int = MOST_ARRAY_BYTES) -> Any
     with reading(as_path(path), check_integer("max_bytes", max_bytes, 0)) as (header, arrays):
         if (kind := header["kind"]) == CHECKPOINT:
             raise UnreadableError("is the checkpoint of a fit. Pass it to fit as checkpoint=.")
-        name = VERSION_1_KINDS.get(kind) if header["version"] == 1 else kind
-        if (cls := _saved_class(name)) is None:
-            raise UnreadableError(f"holds an unknown kind of model, {kind!r:.80}. Upgrade gramian.")
-        defaults, parameters = default_parameters(cls), decode_fields(header["parameters"], arrays)
-        if unknown := parameters.keys() - defaults.keys():
-            raise UnreadableError(f"has an unknown parameter, {min(unknown):.80}. Upgrade gramian.")
-        state = cls._state.migrate(decode_fields(header["state"], arrays), header["version"])
-        cls._state.check(state)
+        name = VERSION_1_KINDS.get(kind, f"{kind} of version 1") if header["version"] == 1 else kind
+        parameters = decode_fields(header["parameters"], arrays)
+        model = _build(name, parameters, decode_fields(header["state"], arrays), header["version"])
         if arrays:
             raise ValueError(f"nothing refers to {min(arrays)}")
-        model = object.__new__(cls)
-        vars(model).update(defaults | parameters | cls._state.as_attributes(state))
         if (output := header["output"]) is not None:
             if not (output in _OUTPUTS and hasattr(model, "set_output")):
                 raise ValueError(f"a {name} cannot have the output {output!r}")
             model.set_output(transform=output)
         return model
+
+
+def _plain_state(model: Any) -> Plain:
+    """Return what a model stores beside its parameters, with any models in it as records."""
+    options = (
+        model.get_params(deep=False) | _settings(model) if hasattr(model, "get_params") else {}
+    )
+    private, rest = split_attributes(model.__class__, vars(model))
+    public = {name: _flatten(value) for name, value in rest.items() if name not in options}
+    if strays := [name for name in public if not name.endswith("_")]:
+        raise MismatchError(f"{strays[0]} does not belong", 0)
+    return public | private
+
+
+def _flatten(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_flatten, value))
+    if not (hasattr(value, "get_params") and _saved_class(kind := public_name(value.__class__))):
+        return value
+    parameters, state = value.get_params(deep=False), _plain_state(value)
+    return {RECORD: _MODEL, "kind": kind, "parameters": parameters, "state": state}
+
+
+def _build(name: Any, parameters: Plain, state: Plain, version: int) -> Any:
+    """Check a model's plain state, and make the model."""
+
+    def revive(value: Any) -> Any:
+        if type(value) is list:
+            return list(map(revive, value))
+        if record_name(value) != _MODEL:
+            return value
+        return _build(value["kind"], value["parameters"], value["state"], version)
+
+    if (cls := _saved_class(name)) is None:
+        raise UnreadableError(f"holds an unknown kind of model, {name!r:.80}. Upgrade gramian.")
+    defaults = default_parameters(cls)
+    if unknown := parameters.keys() - defaults.keys():
+        raise UnreadableError(f"has an unknown parameter, {min(unknown):.80}. Upgrade gramian.")
+    state = cls._state.migrate({key: revive(value) for key, value in state.items()}, version)
+    cls._state.check(state)
+    model = object.__new__(cls)
+    vars(model).update(defaults | parameters | cls._state.as_attributes(state))
+    return model
 
 
 def _settings(estimator: Any) -> dict[str, Any]:

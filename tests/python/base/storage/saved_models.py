@@ -26,6 +26,7 @@ TARGETS = X[:, :2] * 2 + X[:, 2:] + _random.normal(size=(120, 2))
 COUNTS = _random.binomial(9, np.array([[0.2, 0.3, 0.8], [0.7, 0.6, 0.3]])[CODES % 2]) * 1.0
 WIDE = _random.normal(size=(4, 66))
 FRAME = pd.DataFrame(X, columns=["a", "$b$", "größe"])
+HOLED = FRAME.mask(np.arange(360).reshape(120, 3) % 7 == 0)
 WORDS = np.array(["x", "y", "z"])[CODES]
 GROUPS = np.column_stack([CODES, np.arange(120) % 4])
 
@@ -70,6 +71,8 @@ CASES = {
     "lda_wide": (lambda: gr.LinearDiscriminantAnalysis(shrinkage=0.5).fit(WIDE, [0, 1] * 2), WIDE),
     "qda": (lambda: gr.QuadraticDiscriminantAnalysis(store_covariance=True).fit(X, WORDS), X),
     "qda_waiting": (lambda: gr.QuadraticDiscriminantAnalysis().partial_fit(X[:2], WORDS[:2]), X),
+    "mda": (lambda: gr.MixtureDiscriminantAnalysis([1, 2, 1], random_state=0).fit(X, WORDS), X),
+    "imputer": (lambda: gr.MixtureImputer(add_indicator=True, random_state=0).fit(HOLED), HOLED),
     "pca": (lambda: gr.PCA(2, whiten=True).fit(FRAME).set_output(transform="pandas"), FRAME),
     "pca_wide": (lambda: gr.PCA(2).fit(WIDE), WIDE),
     "pca_sketch": (lambda: gr.PCA(1, max_rank=2).fit(WIDE), WIDE),

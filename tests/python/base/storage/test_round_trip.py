@@ -44,7 +44,7 @@ def test_partial_fit_goes_on(saved, name, reloaded):
 def test_unfitted_estimators_stay_unfitted(reloaded):
     for name in gr.__all__:
         if hasattr(cls := getattr(gr, name), "get_params"):
-            assert vars(reloaded(cls())) == vars(cls())
+            np.testing.assert_equal(vars(reloaded(cls())), vars(cls()))
 
 
 def test_a_model_that_a_new_class_left_short_of_rows(saved, reloaded):
