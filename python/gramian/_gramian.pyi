@@ -141,6 +141,27 @@ def gaussian_factor(
     working precision raises NotPositiveDefiniteError, whose pivot is the column.
     """
 
+def student_pass(
+    rows: _Rows,
+    weight: _Floats | None,
+    gaussians: _Gaussians,
+    df: _Floats,
+    form: _Form,
+    *,
+    hard: bool = False,
+    labels: _Codes | None = None,
+) -> tuple[_Statistics, _Floats, float]:
+    """Do what ``gaussian_pass`` does for Student's t, whose rows also count by their precision.
+
+    The second result, (k, 3), has each component's plain weight, and the first and minus the second
+    derivative of its log-likelihood in ``1 / df``.
+    """
+
+def constrain_covariances(
+    name: str, weights: _Floats, covariances: _Floats, previous: _Floats | None
+) -> _Floats:
+    """Return the likeliest covariances of one of mclust's forms, no worse than the ``previous``."""
+
 def raise_to_grid(form: _Form, covariances: _Floats, rounding: _Floats) -> tuple[_Floats, _Indices]:
     """Return the likeliest covariances above ``diag(rounding)``, and the directions each raised."""
 
@@ -155,14 +176,16 @@ def gaussian_predict(
     *,
     missing: bool = False,
     normalised: bool = True,
+    df: _Floats | None = None,
 ) -> NDArray[Any]:
     """Score each row by ``log weight + log density`` under each Gaussian.
 
     Unless ``normalised``, the score is just minus half the squared Mahalanobis distance.
+    With ``df`` (k,), here and below, each is a Student's t.
     """
 
 def gaussian_score(
-    rows: _Rows, weight: _Floats | None, gaussians: _Gaussians, *, missing: bool = False
+    rows: _Rows, weight: _Floats | None, gaussians: _Gaussians, *, missing: bool = False, df: _Floats | None = None
 ) -> tuple[float, float]:
     """Return the weighted sums of the log-likelihoods and of the posteriors' entropies."""
 
@@ -461,7 +484,7 @@ def project(rows: _Rows, centre: _Floats, axes: _Floats, /) -> _Floats:
 
 # Missing cells
 
-def gaussian_impute(rows: _Rows, gaussians: _Gaussians, /) -> tuple[_Floats, _Floats]:
+def gaussian_impute(rows: _Rows, gaussians: _Gaussians, /, df: _Floats | None = None) -> tuple[_Floats, _Floats]:
     """Return the rows with conditional means for NaN, and the conditional deviations."""
 
 def observed_moments(rows: _Rows, weight: _Floats | None, /) -> tuple[_Floats, _Floats, _Floats]:

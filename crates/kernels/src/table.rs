@@ -163,6 +163,12 @@ kernels! {
     /// Replaces log-odds with weighted residuals, given weights that are negative for the first class.
     /// Writes the square roots of the weighted curvatures, and returns the loss and the mistaken weight.
     fn logistic(scores: &mut [T], signed_weights: &[T], roots: Option<&mut [T]>) -> [f64; 2] = tile::logistic::logistic;
+    /// Replaces minus half of each squared distance `δ` with `peak - power ln(1 + x)`, for `x = δ / ν`
+    /// and the constants `[ν, power, peak]`. Writes `[x, ln(1 + x)]`.
+    fn student_scores(scores: &mut [T], terms: [&mut [T]; 2], constants: [f64; 3]) = tile::student::scores;
+    /// Given those terms, multiplies whole vectors of shares by `factor / (1 + x)`. Returns the sums of
+    /// the shares as they were, times `[1, ln(1 + x), b, b²]` for `b = x / (1 + x)`.
+    fn student_reweight(parts: &mut [T], terms: [&[T]; 2], posterior: Posterior, factor: f64) -> [f64; 4] = tile::student::reweight;
     /// Writes the column and the value of each row's first largest score.
     fn best(scores: &Tile<T>, choices: &mut [T], largest: &mut [T]) = tile::posterior::best;
     /// One bit, from the lowest, for each of up to 128 scores that is not below its bar.

@@ -1,7 +1,7 @@
 //! Fitting Gaussians.
 
 use gramian::stats::Assignment;
-use gramian::stats::gaussian::{self, Estimate, Floor, Gaussians, Precision};
+use gramian::stats::gaussian::{self, Constraint, Estimate, Floor, Gaussians, Precision};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
@@ -41,6 +41,52 @@ fn gaussian_pass<'py>(
         gaussians.pass(rows.with_missing(missing), form, assignment, precision)
     })?;
     Ok((write_statistics(py, moments)?, likelihood))
+}
+
+/// Reads Gaussians, which degrees of freedom make Student's t.
+pub fn read_components<'a>(
+    py: Python,
+    gaussians: Parameters<'a>,
+    df: Option<Floats<'a>>,
+) -> PyResult<Gaussians<'a>> {
+    let gaussians = read_gaussians(py, gaussians)?;
+    optional(df)?
+        .map_or(Ok(gaussians), |df| gaussians.with_tails(df))
+        .map_err(|error| errors::convert(py, error))
+}
+
+#[pyfunction]
+#[pyo3(signature = (rows, weight, gaussians, df, form, *, hard=false, labels=None))]
+fn student_pass<'py>(
+    py: Python<'py>,
+    rows: Data,
+    weight: Option<Floats>,
+    gaussians: Parameters,
+    df: Floats,
+    form: &str,
+    hard: bool,
+    labels: Option<Array<i32>>,
+) -> PyResult<(NewStatistics<'py>, Returned<'py>, f64)> {
+    let (rows, students) = (rows.rows(py, weight)?, read_components(py, gaussians, Some(df))?);
+    let (form, assignment) = (parse_form(form)?, Assignment { hard, labels: optional(labels)? });
+    let (moments, tails, likelihood) =
+        gateway::run(py, || students.student_pass(rows.with_missing(true), form, assignment))?;
+    let sums = tails.iter().flat_map(|sums| [sums.weight, sums.slope, sums.curvature]).collect();
+    Ok((write_statistics(py, moments)?, shaped(py, sums, &[tails.len(), 3])?, likelihood))
+}
+
+#[pyfunction]
+fn constrain_covariances<'py>(
+    py: Python<'py>,
+    name: &str,
+    weights: Floats,
+    covariances: Floats,
+    previous: Option<Floats>,
+) -> PyResult<Returned<'py>> {
+    let (d, weights, previous) = (covariances.columns(), weights.entries()?, optional(previous)?);
+    let mut entries = covariances.entries()?.to_vec();
+    gateway::run(py, || Constraint::named(name)?.apply(d, weights, &mut entries, previous))?;
+    shaped(py, entries, &covariances.shape)
 }
 
 #[pyfunction]
@@ -133,5 +179,5 @@ fn gaussian_colour<'py>(
 }
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::export!(module: gaussian_pass, gaussian_estimate, gaussian_factor, raise_to_grid, gaussian_precisions, gaussian_from_precisions, gaussian_colour)
+    crate::export!(module: gaussian_pass, student_pass, constrain_covariances, gaussian_estimate, gaussian_factor, raise_to_grid, gaussian_precisions, gaussian_from_precisions, gaussian_colour)
 }

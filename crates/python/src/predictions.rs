@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use crate::arrays::{Floats, Fresh, Returned};
 use crate::data::Data;
 use crate::gateway;
-use crate::gaussian::{Parameters, read_gaussians};
+use crate::gaussian::{Parameters, read_components};
 
 /// Allocates the array that `output` calls for, and has `work` fill it.
 pub fn predict<'py>(
@@ -42,7 +42,7 @@ pub fn predict<'py>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (rows, gaussians, output, *, missing=false, normalised=true))]
+#[pyo3(signature = (rows, gaussians, output, *, missing=false, normalised=true, df=None))]
 fn gaussian_predict<'py>(
     py: Python<'py>,
     rows: Data,
@@ -50,9 +50,10 @@ fn gaussian_predict<'py>(
     output: &str,
     missing: bool,
     normalised: bool,
+    df: Option<Floats>,
 ) -> PyResult<Returned<'py>> {
     let (rows, gaussians) =
-        (rows.rows(py, None)?.with_missing(missing), read_gaussians(py, gaussians)?);
+        (rows.rows(py, None)?.with_missing(missing), read_components(py, gaussians, df)?);
     let gaussians = if normalised { gaussians } else { gaussians.unnormalised() };
     predict(py, rows, gaussians.count(), output, |output, predictions| {
         gaussians.predict(rows, output, predictions)
@@ -60,27 +61,29 @@ fn gaussian_predict<'py>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (rows, weight, gaussians, *, missing=false))]
+#[pyo3(signature = (rows, weight, gaussians, *, missing=false, df=None))]
 fn gaussian_score(
     py: Python,
     rows: Data,
     weight: Option<Floats>,
     gaussians: Parameters,
     missing: bool,
+    df: Option<Floats>,
 ) -> PyResult<(f64, f64)> {
     let (rows, gaussians) =
-        (rows.rows(py, weight)?.with_missing(missing), read_gaussians(py, gaussians)?);
+        (rows.rows(py, weight)?.with_missing(missing), read_components(py, gaussians, df)?);
     gateway::run(py, || gaussians.score(rows))
 }
 
 #[pyfunction]
-#[pyo3(signature = (rows, gaussians, /))]
+#[pyo3(signature = (rows, gaussians, /, df=None))]
 fn gaussian_impute<'py>(
     py: Python<'py>,
     rows: Data,
     gaussians: Parameters,
+    df: Option<Floats>,
 ) -> PyResult<(Returned<'py>, Returned<'py>)> {
-    let (rows, gaussians) = (rows.rows(py, None)?, read_gaussians(py, gaussians)?);
+    let (rows, gaussians) = (rows.rows(py, None)?, read_components(py, gaussians, df)?);
     let shape = [rows.len(), rows.columns()];
     let (mut filled, mut deviations) = (Fresh::zeros(py, &shape)?, Fresh::zeros(py, &shape)?);
     let [first, second] = [filled.entries(), deviations.entries()]

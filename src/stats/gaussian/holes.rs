@@ -205,6 +205,14 @@ impl Holes {
         }
     }
 
+    /// Each scored pattern's rows, how many cells they lack, and its term of each Gaussian's log-density.
+    pub fn by_pattern(&self) -> impl Iterator<Item = (&[usize], usize, &[f64])> {
+        let k = (self.adjustments.len() / self.patterns.len().max(1)).max(1);
+        (self.patterns.iter().zip(self.adjustments.chunks_exact(k))).map(|(pattern, terms)| {
+            (&self.rows[pattern.rows.clone()], pattern.columns.len(), terms)
+        })
+    }
+
     /// Puts the conditional means of one Gaussian, of `k`, in the holes.
     pub fn fill<T: Real>(&self, tile: &mut Tile<T>, component: usize, k: usize) {
         let mut cells = tile.view_mut();
@@ -360,7 +368,7 @@ impl Covariance<'_> {
 }
 
 /// The logarithm of a product, by as few logarithms as its range allows.
-fn log_product(factors: impl Iterator<Item = f64>) -> f64 {
+pub(super) fn log_product(factors: impl Iterator<Item = f64>) -> f64 {
     let (mut log, mut product) = (0.0, 1.0);
     for factor in factors {
         product *= factor;

@@ -5,6 +5,7 @@ use gramian_kernels::{Aligned, Tile};
 use super::Gaussians;
 use super::holes::{Conditioner, Holes};
 use super::scorer::{row_cost, whiteners};
+use super::tails::Tails;
 use crate::error::require;
 use crate::exec::{self, pieces};
 use crate::stats::Rows;
@@ -24,7 +25,7 @@ impl Gaussians<'_> {
         );
         let (conditioner, whiteners, filler) =
             (Conditioner::new(*self)?, whiteners::<f64>(self), self.centre());
-        let cost = 10.0 * row_cost(self);
+        let (tails, cost) = (Tails::new(self, true), 10.0 * row_cost(self));
         let (step, len) = (rows.segment_len(cost, 256), tile_rows::<f64>(d, k, rows.len()));
         let segment = |((first, mut filled), (_, mut deviations)): (
             (usize, MatMut<f64>),
@@ -34,6 +35,7 @@ impl Gaussians<'_> {
                 [d, k, k, 1].map(|cols| Tile::new(len, cols));
             let (mut reader, mut holes, mut strip) =
                 (Reader::new(rows), Holes::default(), Aligned::zeros(d * Tile::<f64>::STRIP));
+            let mut tails = tails.as_ref().map(|tails| (tails, tails.terms(len)));
             for part in pieces(0..filled.rows(), len) {
                 exec::checkpoint();
                 let range = first + part.start..first + part.end;
@@ -48,6 +50,9 @@ impl Gaussians<'_> {
                 kernels.copy(filled.lend(), tile.view().row_range(0..part.len()));
                 holes.find(&tile);
                 holes.score(&conditioner, &whiteners, &mut tile, &mut scores, &mut strip);
+                if let Some((tails, terms)) = &mut tails {
+                    tails.score(&mut scores, terms, &holes);
+                }
                 kernels.normalise(&mut scores, &mut chances, totals.col_mut(0));
                 if !kernels.largest(totals.col(0)).is_finite() {
                     return Err(rows.culprit(range));
@@ -69,11 +74,15 @@ impl Gaussians<'_> {
                         terms().map(|(chance, fill)| chance * (fill - mean).powi(2)).sum();
                 }
                 holes.covariances(&conditioner, |rows, missing, component, covariance| {
-                    for (place, &col) in missing.iter().enumerate() {
-                        rows.iter().for_each(|&row| {
-                            deviations[(row, col as usize)] +=
-                                chances[(row, component)] * covariance.entry(place, place)
+                    for &row in rows.iter().filter(|&&row| chances[(row, component)] > 0.0) {
+                        let inflation = tails.as_ref().map_or(1.0, |(tails, terms)| {
+                            tails.inflation(terms, (row, component), missing.len())
                         });
+                        let weight = chances[(row, component)] * inflation;
+                        for (place, &col) in missing.iter().enumerate() {
+                            deviations[(row, col as usize)] +=
+                                weight * covariance.entry(place, place);
+                        }
                     }
                 });
                 holes.cells.iter().for_each(|&cell| deviations[cell] = deviations[cell].sqrt());

@@ -1,5 +1,6 @@
-//! Mixtures of Gaussians: the fused E and M pass, the estimate, and prediction.
+//! Mixtures of Gaussians, and of Student's t: the fused E and M pass, the estimate, and prediction.
 
+mod constraint;
 mod estimate;
 mod factor;
 mod grid;
@@ -9,11 +10,15 @@ mod pass;
 mod predictor;
 mod scorer;
 mod screen;
+mod shared_axes;
+mod tails;
 
+pub use constraint::Constraint;
 pub use estimate::Estimate;
 pub use factor::{Floor, colour, factor, from_precisions, precisions};
 pub use grid::raise_to_grid;
 pub use pass::Precision;
+pub use tails::TailSums;
 
 use super::moments::Form;
 use super::{Output, Predictions, Rows, predict};
@@ -31,7 +36,10 @@ pub struct Gaussians<'a> {
     log_weights: &'a [f64],
     means: &'a [f64],
     factors: &'a [f64],
+    /// Whether the scorers add the log of weight times density at the mean.
     is_normalised: bool,
+    /// Each one's degrees of freedom, if they are Student's t.
+    freedoms: Option<&'a [f64]>,
 }
 
 impl<'a> Gaussians<'a> {
@@ -50,8 +58,15 @@ impl<'a> Gaussians<'a> {
                 && factors.len() == form.shape(count, columns).iter().product(),
             "the weights, means and covariances have shapes that do not agree"
         );
-        let gaussians =
-            Gaussians { form, columns, log_weights, means, factors, is_normalised: true };
+        let gaussians = Gaussians {
+            form,
+            columns,
+            log_weights,
+            means,
+            factors,
+            is_normalised: true,
+            freedoms: None,
+        };
         require!(
             log_weights.iter().all(|&log| log < f64::INFINITY) && gaussians.live().next().is_some(),
             "the weights must be finite and not negative, and one must be positive"
@@ -70,7 +85,16 @@ impl<'a> Gaussians<'a> {
 
     /// Makes each score just minus half the squared Mahalanobis distance.
     pub fn unnormalised(self) -> Self {
-        Gaussians { is_normalised: false, ..self }
+        Gaussians { is_normalised: false, freedoms: None, ..self }
+    }
+
+    /// Makes each a Student's t with these degrees of freedom, whose scale matrix was its covariance.
+    pub fn with_tails(self, freedoms: &'a [f64]) -> Result<Self> {
+        require!(
+            freedoms.len() == self.count() && freedoms.iter().all(|nu| (1e-6..=1e15).contains(nu)),
+            "each component needs degrees of freedom between 1e-6 and 1e15"
+        );
+        Ok(Gaussians { freedoms: Some(freedoms), ..self.unnormalised() })
     }
 
     /// The number of Gaussians.
@@ -111,6 +135,7 @@ impl<'a> Gaussians<'a> {
             || self.form == Form::Tied || (0..self.columns).any(|col| self.agree_in(col));
         let dense_cost = scorer::row_cost(self) + 10.0 * self.count() as f64;
         match output {
+            _ if self.freedoms.is_some() => None,
             Output::LogTotal => Screen::if_it_pays(
                 self,
                 rows,

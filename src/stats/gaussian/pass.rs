@@ -11,6 +11,7 @@ use super::Gaussians;
 use super::holes::{Conditioner, Holes};
 use super::scorer::{Scorer, Scratch, row_cost, whiteners};
 use super::screen::{Purpose, Screen};
+use super::tails::{TailSums, TailTerms, Tails};
 use crate::linalg::cholesky;
 use crate::stats::em::{self, Current, Worker};
 use crate::stats::gatherer::{Batch, Gatherer, Spares, is_wide};
@@ -48,6 +49,29 @@ impl Gaussians<'_> {
         assignment: Assignment,
         precision: Precision,
     ) -> Result<(Moments, f64)> {
+        let (moments, totals) = self.gather(rows, form, assignment, precision)?;
+        Ok((moments, totals.likelihood))
+    }
+
+    /// Does the same [with tails](Self::with_tails), in `f64`. A row's weight in the moments is
+    /// multiplied by its expected precision `u`, but not in its conditional covariances.
+    pub fn student_pass(
+        &self,
+        rows: Rows,
+        form: Form,
+        assignment: Assignment,
+    ) -> Result<(Moments, Vec<TailSums>, f64)> {
+        let (moments, totals) = self.gather(rows, form, assignment, Precision::Double)?;
+        Ok((moments, totals.tails, totals.likelihood))
+    }
+
+    fn gather(
+        &self,
+        rows: Rows,
+        form: Form,
+        assignment: Assignment,
+        precision: Precision,
+    ) -> Result<(Moments, Totals)> {
         rows.require_columns(self.columns)?;
         rows.require_codes(assignment.labels, self.count())?;
         memory::ensure_room::<[f64; 6]>(&form.shape(self.count(), self.columns))?;
@@ -57,9 +81,7 @@ impl Gaussians<'_> {
                 && !rows.allows_missing
                 && self.suit_single(rows);
             let dense_cost = pass_cost(self, form) * if is_single { 0.5 } else { 1.0 };
-            let screen = assignment
-                .labels
-                .is_none()
+            let screen = (assignment.labels.is_none() && self.freedoms.is_none())
                 .then(|| Screen::if_it_pays(self, rows, Purpose::Fit(assignment.hard), dense_cost))
                 .flatten();
             if is_single && screen.is_none() {
@@ -71,9 +93,9 @@ impl Gaussians<'_> {
                     _ => {}
                 }
             }
-            let (moments, likelihood) =
+            let (moments, totals) =
                 Pass::<f64>::new(self, rows, form, assignment, screen)?.run()?;
-            moments.refuse_underflow(rows, |_| true).map(|()| (moments, likelihood))
+            moments.refuse_underflow(rows, |_| true).map(|()| (moments, totals))
         })
     }
 
@@ -125,6 +147,13 @@ fn suit_single(moments: &Moments) -> bool {
     })
 }
 
+/// What a pass sums beside the moments.
+struct Totals {
+    likelihood: f64,
+    /// Empty for Gaussians.
+    tails: Vec<TailSums>,
+}
+
 struct Pass<'a, T> {
     rows: Rows<'a>,
     form: Form,
@@ -134,6 +163,7 @@ struct Pass<'a, T> {
     screen: Option<Screen>,
     /// If cells may be missing.
     conditioner: Option<Conditioner<'a>>,
+    tails: Option<Tails<'a>>,
     filler: Vec<T>,
     /// Where each component's sums are taken about.
     centres: Vec<T>,
@@ -171,6 +201,7 @@ impl<'a, T: Working> Pass<'a, T> {
             scorer,
             screen,
             conditioner,
+            tails: Tails::new(gaussians, rows.allows_missing),
             filler: rounded(&gaussians.centre()),
             centres,
             shared,
@@ -178,23 +209,24 @@ impl<'a, T: Working> Pass<'a, T> {
         })
     }
 
-    fn run(mut self) -> Result<(Moments, f64)> {
+    fn run(mut self) -> Result<(Moments, Totals)> {
         let most_growth = if T::DOUBLE { 1e4 } else { 64.0 };
         // Each retry centres on the means just found. The second's centres are right to rounding, and
         // the third's give a constant column a scatter of exactly zero.
         let mut tries = 3;
         loop {
             let spares = Spares::default();
-            let merge = |total: &mut (Sums, f64), part: (Sums, f64)| {
+            let merge = |total: &mut (Sums, Totals), part: (Sums, Totals)| {
                 total.0.add(&part.0);
-                total.1 += part.1;
+                total.1.likelihood += part.1.likelihood;
+                total.1.tails.iter_mut().zip(&part.1.tails).for_each(|(to, from)| to.add(from));
                 spares.keep(part.0);
             };
             let ample = (self.screen.as_ref())
                 .map_or((16 * self.rows.columns()).clamp(1024, 2048), Screen::segment_rows);
             // Short segments cost more to merge, but few rows must still be shared among threads.
             let least_rows = (self.rows.len() / 4).clamp(400, ample);
-            let (sums, likelihood) = self.rows.reduce(
+            let (sums, totals) = self.rows.reduce(
                 self.row_cost,
                 least_rows,
                 |segment| self.gather(segment, &spares),
@@ -208,27 +240,28 @@ impl<'a, T: Working> Pass<'a, T> {
             let means = rounded(&moments.mean);
             tries -= 1;
             if growth <= most_growth || tries == 0 || means == self.centres {
-                return Ok((moments, likelihood));
+                return Ok((moments, totals));
             }
             (self.centres, self.shared) = (means, false);
         }
     }
 
-    fn gather(&self, segment: Range<usize>, spares: &Spares<T>) -> Result<(Sums, f64)> {
+    fn gather(&self, segment: Range<usize>, spares: &Spares<T>) -> Result<(Sums, Totals)> {
         let (n, d) = (self.rows.len(), self.rows.columns());
+        let k = self.centres.len() / d;
         if let Some(screen) = &self.screen {
             let centres: Vec<f64> = self.centres.iter().map(|centre| centre.widen()).collect();
-            let mut sums = spares.sums(self.form, centres.len() / d, d)?;
+            let mut sums = spares.sums(self.form, k, d)?;
             return screen
                 .gather(self.rows, segment, &centres, &mut sums)
-                .map(|total| (sums, total));
+                .map(|likelihood| (sums, Totals { likelihood, tails: Vec::new() }));
         }
         let is_wide = self.form != Form::Diagonal && is_wide::<T>(d);
         // Very wide rows and diagonal sums gain more from a long tile than from the first-level cache.
         let is_long = is_wide && d > 128 || self.shared && self.form == Form::Diagonal && d <= 64;
         let len = match is_long {
             true => tile_rows::<T>(1, 0, n),
-            false => tile_rows::<T>(d, self.centres.len() / d, n),
+            false => tile_rows::<T>(d, k, n),
         };
         let mut worker = GaussianWorker {
             pass: self,
@@ -237,11 +270,13 @@ impl<'a, T: Working> Pass<'a, T> {
             scratch: self.scorer.scratch(d, len),
             gatherer: Gatherer::new(self.form, &self.centres, d, self.shared, len, spares)?,
             holes: Holes::default(),
+            tail_terms: self.tails.as_ref().map(|tails| tails.terms(len)),
+            tail_sums: vec![TailSums::default(); self.tails.as_ref().map_or(0, |_| k)],
             completed: Vec::new(),
             undrained_rows: 0,
         };
         let likelihood = em::run(&mut worker, self.rows, segment, self.assignment)?;
-        Ok((worker.gatherer.finish(spares), likelihood))
+        Ok((worker.gatherer.finish(spares), Totals { likelihood, tails: worker.tail_sums }))
     }
 }
 
@@ -253,6 +288,8 @@ struct GaussianWorker<'a, T> {
     scratch: Scratch<T>,
     gatherer: Gatherer<'a, T>,
     holes: Holes,
+    tail_terms: Option<TailTerms<T>>,
+    tail_sums: Vec<TailSums>,
     /// Wide rows, with one Gaussian's conditional means in their holes.
     completed: Vec<T>,
     undrained_rows: usize,
@@ -286,16 +323,28 @@ impl<T: Working> Worker<T> for GaussianWorker<'_, T> {
                 scorer.score(tile, scores, common.col_mut(0), &mut self.scratch, lookahead)
             }
         }
+        if let Some((tails, terms)) = self.pass.tails.as_ref().zip(self.tail_terms.as_mut()) {
+            tails.score(scores, terms, &self.holes);
+        }
         Ok(self.pass.scorer.has_common())
+    }
+
+    fn reweight(&mut self, parts: &mut Tile<T>) {
+        // E[u Cov] lacks u, since the conditional covariance is inversely proportional to it.
+        if let Some(conditioner) = &self.pass.conditioner {
+            add_conditional_covariances(&mut self.gatherer, &mut self.holes, conditioner, parts);
+        }
+        if let Some((tails, terms)) = self.pass.tails.as_ref().zip(self.tail_terms.as_ref()) {
+            let posterior = self.gatherer.posterior();
+            tails.reweight(parts, posterior, terms, &self.holes, &mut self.tail_sums);
+        }
     }
 
     fn gather(&mut self, current: &mut Current<T>) {
         let Current { reader, range, tile, roots, scores: parts, lookahead, .. } = current;
         let (d, k, features) = (tile.cols(), parts.cols(), &self.scratch.features);
         let wide_rows = if self.is_wide { range.len() } else { 0 };
-        if let Some(conditioner) =
-            self.pass.conditioner.as_ref().filter(|_| !self.holes.rows.is_empty())
-        {
+        if !self.holes.rows.is_empty() {
             self.completed.resize(wide_rows * d, T::zero());
             for component in 0..k {
                 self.holes.fill(tile, component, k);
@@ -307,7 +356,6 @@ impl<T: Working> Worker<T> for GaussianWorker<'_, T> {
                 let batch = Batch { tile, by_rows, features, roots, parts };
                 self.gatherer.add_group(component, &batch, lookahead);
             }
-            add_conditional_covariances(&mut self.gatherer, &mut self.holes, conditioner, parts);
         } else {
             let by_rows = if self.is_wide {
                 reader.by_rows(range.clone())

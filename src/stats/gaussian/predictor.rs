@@ -7,12 +7,14 @@ use gramian_kernels::{Lookahead, Tile, Whitener};
 use super::Gaussians;
 use super::holes::{Conditioner, Holes};
 use super::scorer::{Linear, Scorer, Scratch, row_cost, whiteners};
+use super::tails::{TailTerms, Tails};
 use crate::Result;
 use crate::stats::moments::Form;
 use crate::stats::predict::Model;
 
 pub(super) struct Predictor<'a> {
     scorer: Scorer<f64>,
+    tails: Option<Tails<'a>>,
     /// For rows far from every mean. Tied scores share the term `-xᵀ Σ⁻¹ x / 2`, which there is so large
     /// that it rounds their differences away. The linear form keeps that term apart.
     far: Option<Linear<f64>>,
@@ -34,6 +36,9 @@ impl<'a> Predictor<'a> {
         needs_density: bool,
         allows_missing: bool,
     ) -> Result<Self> {
+        let tails = Tails::new(gaussians, allows_missing);
+        // No term is common to the scores of Student's t, and none grows fast enough to swallow the rest.
+        let needs_density = needs_density || tails.is_some();
         let scorer = Scorer::new(gaussians, needs_density);
         let is_spread = gaussians.form == Form::Tied && matches!(scorer, Scorer::Separate(_));
         let far = (is_spread && !needs_density).then(|| Linear::new(gaussians, false));
@@ -51,6 +56,7 @@ impl<'a> Predictor<'a> {
         let row_cost = row_cost(gaussians) * if allows_missing { 4.0 } else { 1.0 };
         Ok(Predictor {
             scorer,
+            tails,
             far,
             incomplete,
             far_incomplete,
@@ -108,8 +114,8 @@ impl Predictor<'_> {
 }
 
 impl Model for Predictor<'_> {
-    /// The scorer's scratch, a tile for rescoring far rows, and the missing cells.
-    type Scratch = (Scratch<f64>, Tile<f64>, Holes);
+    /// The scorer's scratch, a tile for rescoring far rows, the missing cells, and the tails' terms.
+    type Scratch = (Scratch<f64>, Tile<f64>, Holes, Option<TailTerms<f64>>);
 
     fn scores(&self) -> usize {
         self.count
@@ -128,7 +134,8 @@ impl Model for Predictor<'_> {
             || self.scorer.scratch(self.centre.len(), tile_rows),
             |far| far.scratch(tile_rows),
         );
-        (scratch, Tile::new(tile_rows, self.count), Holes::default())
+        let terms = self.tails.as_ref().map(|tails| tails.terms(tile_rows));
+        (scratch, Tile::new(tile_rows, self.count), Holes::default(), terms)
     }
 
     fn score(
@@ -137,7 +144,7 @@ impl Model for Predictor<'_> {
         tile: &mut Tile<f64>,
         scores: &mut Tile<f64>,
         common: &mut [f64],
-        (scratch, better, holes): &mut Self::Scratch,
+        (scratch, better, holes, terms): &mut Self::Scratch,
         lookahead: &mut Lookahead,
     ) -> Result<()> {
         for &col in &self.ignored {
@@ -164,6 +171,9 @@ impl Model for Predictor<'_> {
             self.extrapolate(conditioner, whiteners, holes, tile, better, &mut scratch.strip);
             take_rows(scores, better, &holes.rows);
             holes.rows.iter().for_each(|&row| common[row] = 0.0);
+        }
+        if let Some((tails, terms)) = self.tails.as_ref().zip(terms.as_mut()) {
+            tails.score(scores, terms, holes);
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ pub(crate) mod linear;
 pub(crate) mod logistic;
 pub(crate) mod posterior;
 pub(crate) mod scatter;
+pub(crate) mod student;
 pub(crate) mod sums;
 
 pub use density::Whitener;
