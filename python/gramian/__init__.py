@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         BayesianGaussianMixture,
         BinomialMixture,
         GaussianMixture,
+        StudentMixture,
         select_mixture,
     )
 
@@ -52,6 +53,7 @@ __all__ = [
     "Predictions",
     "QuadraticDiscriminantAnalysis",
     "Ridge",
+    "StudentMixture",
     "TruncatedSVD",
     "__version__",
     "get_num_threads",
@@ -83,6 +85,7 @@ _LAZY_MODULES = {
     "BayesianGaussianMixture": "mixture",
     "BinomialMixture": "mixture",
     "GaussianMixture": "mixture",
+    "StudentMixture": "mixture",
     "select_mixture": "mixture",
     "LinearDiscriminantAnalysis": "discriminant_analysis",
     "MixtureDiscriminantAnalysis": "discriminant_analysis",

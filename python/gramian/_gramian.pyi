@@ -185,7 +185,12 @@ def gaussian_predict(
     """
 
 def gaussian_score(
-    rows: _Rows, weight: _Floats | None, gaussians: _Gaussians, *, missing: bool = False, df: _Floats | None = None
+    rows: _Rows,
+    weight: _Floats | None,
+    gaussians: _Gaussians,
+    *,
+    missing: bool = False,
+    df: _Floats | None = None,
 ) -> tuple[float, float]:
     """Return the weighted sums of the log-likelihoods and of the posteriors' entropies."""
 
@@ -484,7 +489,9 @@ def project(rows: _Rows, centre: _Floats, axes: _Floats, /) -> _Floats:
 
 # Missing cells
 
-def gaussian_impute(rows: _Rows, gaussians: _Gaussians, /, df: _Floats | None = None) -> tuple[_Floats, _Floats]:
+def gaussian_impute(
+    rows: _Rows, gaussians: _Gaussians, /, df: _Floats | None = None
+) -> tuple[_Floats, _Floats]:
     """Return the rows with conditional means for NaN, and the conditional deviations."""
 
 def observed_moments(rows: _Rows, weight: _Floats | None, /) -> tuple[_Floats, _Floats, _Floats]:

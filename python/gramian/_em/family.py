@@ -119,6 +119,10 @@ class Family(ABC, Generic[Parameters]):
         """Return a sample's rows as points for k-means."""
         return sample.rows
 
+    def views(self, sample: Chunk) -> list[Floats]:
+        """Return each form of the features for the default start to divide, the safest first."""
+        return [self.features(sample)]
+
     def off_boundary(self, parameters: Parameters) -> Parameters:
         """Nudge parameters fitted on a subsample off the boundary, where EM would stay."""
         return parameters

@@ -61,8 +61,9 @@ class Search(Generic[Parameters]):
 
     def best(self, rng: np.random.Generator) -> Trial:
         best, errors, seen = None, [], set()
-        raw = Points.of(self.family.features(self.sample), self.sample, raw=True)
-        for codes in self._divisions(raw, rng):
+        views = [Points.of(view, self.sample, raw=True) for view in self.family.views(self.sample)]
+        raw = views[0]
+        for codes in chain.from_iterable(self._divisions(view, rng) for view in views):
             if (key := codes.tobytes()) not in seen:
                 seen.add(key)
                 try:

@@ -9,7 +9,6 @@ from gramian._base.checks import check_floats, check_order
 from gramian._base.types import Array, Floats, Gaussians
 from gramian._gaussian.covariances import CovarianceModel
 from gramian._gaussian.normal_factors import CovarianceFactors
-from gramian._gaussian.parameters import GaussianParameters
 from gramian._stats.groups import log_shares
 
 
@@ -87,11 +86,15 @@ def condition(
 
 
 def condition_mixture(
-    mixture: GaussianParameters, given: Array, values: Floats
+    model: CovarianceModel,
+    weights: Floats,
+    means: Floats,
+    covariances: Floats,
+    given: Array,
+    values: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     """Return the weights, by Bayes' rule, and the means and covariances of the other columns."""
-    _, weights, means, covariances, _ = mixture
-    means, covariances, scores = condition(mixture.model, means, covariances, given, values)
+    means, covariances, scores = condition(model, means, covariances, given, values)
     scores = scores - scores[weights > 0].max() + log_shares(weights)
     weights = np.exp(scores - scores.max())
     return weights / weights.sum(), means, covariances
@@ -113,8 +116,10 @@ def condition_singular(
     return np.asarray(_gramian.matmul(gain.T, block.whitener)), np.asarray(left)
 
 
-def impute_rows(gaussians: Gaussians, return_std: bool, rows: Array) -> Array:
+def impute_rows(
+    gaussians: Gaussians, return_std: bool, rows: Array, df: Floats | None = None
+) -> Array:
     """Return the filled rows (n, d), or those and the conditional deviations as (n, 2, d)."""
-    filled, deviations = _gramian.gaussian_impute(rows, gaussians)
+    filled, deviations = _gramian.gaussian_impute(rows, gaussians, df)
     result = np.stack([filled, deviations], axis=1) if return_std else filled
     return result.astype(rows.dtype, copy=False)

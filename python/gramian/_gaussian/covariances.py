@@ -20,21 +20,50 @@ from gramian._stats.groups import diagonals
 class CovarianceModel(ABC):
     """The statistics, the estimate, the parameter count and the coordinates of one assumption."""
 
-    name: ClassVar[str]
+    name: str
     form: ClassVar[Form]
     # The axes of the public arrays, such as `covariances_`.
     axes: ClassVar[str]
     # Whether one matrix serves all the components.
     is_shared: ClassVar[bool] = False
     has_correlations: ClassVar[bool] = True
+    # Whether each component has its own matrix, but `couple` must make them agree in part.
+    is_coupled: ClassVar[bool] = False
+    # mclust's name: whether volume, shape and orientation are Equal, Varying or the Identity.
+    letters: str
 
-    @abstractmethod
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name or self.name
+
+    @property
+    def has_own_volumes(self) -> bool:
+        return self.letters[0] == "V"
+
+    @property
+    def has_own_shapes(self) -> bool:
+        return self.letters[1] == "V"
+
+    @property
+    def has_own_axes(self) -> bool:
+        return self.letters[2] == "V"
+
+    @property
+    def of_some_columns(self) -> "CovarianceModel":
+        """The model that marginal and conditional covariances keep to."""
+        return self
+
     def count_parameters(self, k: int, d: int) -> int:
         """Count the free numbers in k covariances."""
+        copies, sizes = {"I": 0, "E": 1, "V": k}, (1, d - 1, d * (d - 1) // 2)
+        return sum(copies[letter] * size for letter, size in zip(self.letters, sizes, strict=True))
 
     def constrain(self, covariances: Floats) -> Floats:
         """Return the likeliest covariances that the model allows, given those of its form."""
         return covariances
+
+    def couple(self, covariances: Floats, weights: Floats, previous: Floats | None) -> Floats:
+        """Make the components share what they must. The ``previous`` estimate is no likelier."""
+        return _gramian.constrain_covariances(self.letters, weights, covariances, previous)
 
     def common_floor(self, floor: Floats) -> Floats:
         """Return the least variances that the model can keep to, given each column's own."""
@@ -92,11 +121,8 @@ class CovarianceModel(ABC):
 class Full(CovarianceModel):
     """A matrix for each component."""
 
-    name, axes = "full", "k d d"
+    name, letters, axes = "full", "VVV", "k d d"
     form: ClassVar[Form] = "full"
-
-    def count_parameters(self, k: int, d: int) -> int:
-        return (1 if self.is_shared else k) * d * (d + 1) // 2
 
     def outer(self, vectors: Floats, weights: Floats) -> Floats:
         roots = vectors * np.sqrt(weights)[:, None]
@@ -130,16 +156,13 @@ class Full(CovarianceModel):
 class Tied(Full):
     """One matrix for all components."""
 
-    name, form, axes, is_shared = "tied", "tied", "d d", True
+    name, letters, form, axes, is_shared = "tied", "EEE", "tied", "d d", True
 
 
 class Diagonal(CovarianceModel):
     """A variance for each component and column."""
 
-    name, form, axes, has_correlations = "diag", "diag", "k d", False
-
-    def count_parameters(self, k: int, d: int) -> int:
-        return k * d
+    name, letters, form, axes, has_correlations = "diag", "VVI", "diag", "k d", False
 
     def outer(self, vectors: Floats, weights: Floats) -> Floats:
         return np.square(vectors) * weights[:, None]
@@ -163,10 +186,7 @@ class Diagonal(CovarianceModel):
 class Spherical(Diagonal):
     """One variance for each component, which the core sees repeated along a diagonal."""
 
-    name, axes = "spherical", "k"
-
-    def count_parameters(self, k: int, d: int) -> int:
-        return k
+    name, letters, axes = "spherical", "VII", "k"
 
     def constrain(self, covariances: Floats) -> Floats:
         return self.from_public(covariances.mean(axis=1), covariances.shape[1])
@@ -181,8 +201,46 @@ class Spherical(Diagonal):
         return np.repeat(matrices[:, None], d, axis=1)
 
 
+class _Coupled(CovarianceModel):
+    """One of mclust's forms that scikit-learn lacks (Celeux and Govaert, 1995)."""
+
+    is_coupled = True
+
+    def __init__(self, name: str) -> None:
+        self.name = self.letters = name
+
+    @property
+    def of_some_columns(self) -> CovarianceModel:
+        # Only covariances that are in proportion stay so.
+        if not (self.has_own_shapes or self.has_own_axes):
+            return self
+        return COVARIANCE_MODELS["VVV" if self.has_correlations else "VVI"]
+
+
+class CoupledFull(_Coupled, Full):
+    """Matrices that share their volume, shape or orientation."""
+
+
+class CoupledDiagonal(_Coupled, Diagonal):
+    """Diagonals that share their volume or shape."""
+
+
+class CoupledSpherical(_Coupled, Spherical):
+    """One variance for all components and columns."""
+
+
 FULL, TIED, DIAGONAL = Full(), Tied(), Diagonal()
-COVARIANCE_MODELS = {model.name: model for model in (FULL, TIED, DIAGONAL, Spherical())}
+SCIKIT_LEARN_MODELS = (FULL, TIED, DIAGONAL, Spherical())
+MCLUST_MODELS = (
+    CoupledSpherical("EII"),
+    Spherical("VII"),
+    *map(CoupledDiagonal, ("EEI", "VEI", "EVI")),
+    Diagonal("VVI"),
+    Tied("EEE"),
+    *map(CoupledFull, ("VEE", "EVE", "VVE", "EEV", "VEV", "EVV")),
+    Full("VVV"),
+)
+COVARIANCE_MODELS = {model.name: model for model in (*SCIKIT_LEARN_MODELS, *MCLUST_MODELS)}
 
 
 def covariance_model(covariance_type: Any, name: str = "covariance_type") -> CovarianceModel:

@@ -46,7 +46,7 @@ class GaussianFamily(Family[GaussianParameters]):
 
     Each of those applies if its field is set, in the order: shrinkage (``rows_per_weight``), the
     floors of the grid and of tied values (``rounding``, ``ties``), and the floor that keeps factors
-    finite (``variance_floor``).
+    finite (``variance_floor``). A coupled model then makes those covariances share what they must.
     """
 
     covariance_type: str
@@ -82,7 +82,7 @@ class GaussianFamily(Family[GaussianParameters]):
         return self if self.rows_per_weight is None else replace(self, rows_per_weight=ratio)
 
     def simpler(self, count: int, n_columns: int, rows: float) -> Self | None:
-        needed = ROWS_PER_COLUMN * n_columns * (1 if self.model.is_shared else count)
+        needed = ROWS_PER_COLUMN * n_columns * (count if self.model.has_own_axes else 1)
         if rows >= needed or not self.model.has_correlations or self.fixed:
             return None
         return replace(self, covariance_type=DIAGONAL.name)
@@ -108,14 +108,14 @@ class GaussianFamily(Family[GaussianParameters]):
         return Statistics(weight * factor, mean, mean_error, scatter * factor)
 
     def estimate(self, statistics: Statistics, previous: GaussianParameters) -> GaussianParameters:
-        own = self._about_final_means(statistics, previous)
+        own = self.about_final_means(statistics, previous.means)
         weights, means, covariances = self._estimate(own, previous.means, previous.covariances)
-        tie_floors = self._tie_floors(weights, means)
+        if "covariances" in self.fixed:
+            spread = previous.covariances, previous.factors
+        else:
+            spread = self._spread(weights, means, self._shrink(covariances, statistics), previous)
         if "weights" in self.fixed:
             weights = previous.weights
-        if "covariances" in self.fixed:
-            return previous._replace(weights=weights, means=means)
-        spread = self.factor(self._shrink(covariances, statistics), previous.factors, tie_floors)
         return GaussianParameters(self.covariance_type, weights, means, *spread)
 
     def shrunk(self, statistics: Statistics) -> list[int]:
@@ -139,7 +139,9 @@ class GaussianFamily(Family[GaussianParameters]):
         """
         if (self.variance_floor is None and self.ridge == 0) or "covariances" in self.fixed:
             return [], []
-        on_grid, flat = self._raised_directions(self._about_final_means(statistics, parameters))
+        on_grid, flat = self._raised_directions(
+            self.about_final_means(statistics, parameters.means)
+        )
         has_rows, flat_in_data = statistics.weight > 0, np.inf
         if flat.any() and self.variance_floor is not None:
             flat_in_data = self._raised_directions(pool_statistics(self.model.form, statistics))[1][
@@ -186,6 +188,22 @@ class GaussianFamily(Family[GaussianParameters]):
                 # The ridge was rounded away beside large variances, so the floor stands in.
         return floored(self.model, covariances, self.variance_floor, self.data_variances, previous)
 
+    def _spread(
+        self, weights: Floats, means: Floats, own: Floats, previous: GaussianParameters | None
+    ) -> tuple[Floats, Floats]:
+        """Return the model's covariances and factors, given those of each matrix's ``own`` rows."""
+        model, tie_floors = self.model, self._tie_floors(weights, means)
+        if not model.is_coupled:
+            return self.factor(own, previous and previous.factors, tie_floors)
+        # Floors come first, since they would undo the coupling.
+        if self.variance_floor is not None or self.ridge:
+            own = self.factor(own, None, tie_floors)[0]
+        try:
+            coupled = model.couple(own, weights, previous and previous.covariances)
+            return _gramian.gaussian_factor(model.form, coupled)[:2]
+        except _gramian.NotPositiveDefiniteError as error:
+            raise SingularComponentError(self._describe_singular(error)) from None
+
     def _rows(self, statistics: Statistics) -> Floats | None:
         """Count the rows behind an entry of each covariance, if there is to be shrinkage."""
         if self.rows_per_weight is None:
@@ -221,11 +239,11 @@ class GaussianFamily(Family[GaussianParameters]):
             self._shrink(covariances, statistics), self._tie_floors(weights, means)
         )
         return on_grid, count_flat_directions(
-            self.model, covariances, self.variance_floor, self.ridge
+            self.model, weights, covariances, self.variance_floor, self.ridge
         )
 
-    def _about_final_means(self, statistics: Statistics, held: GaussianParameters) -> Statistics:
-        return self.model.about(statistics, held.means) if "means" in self.fixed else statistics
+    def about_final_means(self, statistics: Statistics, held: Floats) -> Statistics:
+        return self.model.about(statistics, held) if "means" in self.fixed else statistics
 
     def _estimate(
         self, statistics: Statistics, spare_means: Floats, spare_covariances: Floats
@@ -242,8 +260,7 @@ class GaussianFamily(Family[GaussianParameters]):
         if not weights.all():
             whole = self.model.estimate(pool_statistics(self.model.form, statistics), self.ridge)
             weights, means, covariances = self._estimate(statistics, *whole[1:])
-        tie_floors = self._tie_floors(weights, means)
-        spread = self.factor(self._shrink(covariances, statistics), None, tie_floors)
+        spread = self._spread(weights, means, self._shrink(covariances, statistics), None)
         return GaussianParameters(self.covariance_type, weights, means, *spread)
 
     def _describe_singular(self, error: _gramian.NotPositiveDefiniteError) -> str:

@@ -1,5 +1,6 @@
 """Floors under covariances, which keep a density finite where rows have no spread."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -58,13 +59,24 @@ def automatic_floors(survey: Survey, model: CovarianceModel) -> tuple[Floats, Fl
 
 
 def count_flat_directions(
-    model: CovarianceModel, covariances: Floats, variance_floor: Floats | None, ridge: float
+    model: CovarianceModel,
+    weights: Floats,
+    covariances: Floats,
+    variance_floor: Floats | None,
+    ridge: float,
 ) -> Array:
     """Count the directions in which each covariance is under the floor, or far under the ridge."""
     if variance_floor is None:
         least = max(VARIANCE_FLOOR * ridge, LEAST_INVERTIBLE)
         variance_floor = np.full(covariances.shape[-1], least)
-    return _gramian.gaussian_factor(model.form, covariances, variance_floor, CORRELATION_FLOOR)[2]
+    raise_to = partial(_gramian.gaussian_factor, model.form)
+    flat = raise_to(covariances, variance_floor, CORRELATION_FLOOR)[2]
+    if model.is_coupled and not model.has_own_shapes and flat.any():
+        # The other components may supply the spread that one lacks.
+        lower = variance_floor * _TOKEN_SHARE, CORRELATION_FLOOR / 100
+        coupled = model.couple(raise_to(covariances, *lower)[0], weights, None)
+        return raise_to(coupled, variance_floor, CORRELATION_FLOOR)[2]
+    return flat
 
 
 def floored(

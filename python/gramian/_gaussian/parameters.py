@@ -9,6 +9,7 @@ from gramian._base.memory import row_blocks
 from gramian._base.storage.records import stored
 from gramian._base.storage.rules import TEXT, exact, same
 from gramian._base.types import MATRICES, Array, Floats, Gaussians, Output
+from gramian._gaussian.conditioning import impute_rows
 from gramian._gaussian.covariances import COVARIANCE_MODELS, CovarianceModel, in_own_form
 from gramian._sources import Chunk
 from gramian._stats.groups import log_shares, variances_of
@@ -44,6 +45,9 @@ class GaussianParameters(NamedTuple):
 
     def score(self, chunk: Chunk) -> tuple[float, float]:
         return _gramian.gaussian_score(chunk.rows, chunk.weight, self.gaussians, missing=True)
+
+    def impute(self, return_std: bool, rows: Array) -> Array:
+        return impute_rows(self.gaussians, return_std, rows)
 
     def draw(self, counts: Array, rng: np.random.Generator) -> Floats:
         """Draw so many rows from each component in turn."""

@@ -6,6 +6,9 @@ A component of n rows in d columns, with n under 3d, gets ``a = d (1 - n / 3d)``
     Σ = (n S + a T) / (n + a)
 
 So the shrinkage fades to nothing at 3d rows, and larger components stay at the maximum likelihood.
+
+Components that share their axes are diagonal along those. Each is shrunk as such, towards the whole
+pooled covariance, and only too few rows in all pull their correlations towards zero.
 """
 
 import numpy as np
@@ -36,12 +39,18 @@ def shrunk(model: CovarianceModel, covariances: Floats, rows: Floats) -> Floats:
     d, real = covariances.shape[-1], model.per_matrix(rows)
     if min(real.tolist()) >= ROWS_PER_COLUMN * d:
         return covariances
-    counted = _counted(model, rows)
-    imaginary = np.maximum(1 - counted / (ROWS_PER_COLUMN * d), 0) * (
-        d if model.has_correlations else 1
-    )
-    pooled = (variances_of(covariances) * (real / real.sum())[:, None]).sum(axis=0)
-    share = imaginary / (counted + imaginary)
+    counted, weights = _counted(model, rows), real / real.sum()
+    if model.has_correlations and model.is_coupled and not model.has_own_axes:
+        share = _imaginary_share(counted, d, 1)[:, None, None]
+        pooled = (covariances * weights[:, None, None]).sum(axis=0)
+        covariances, counted = covariances + share * (pooled - covariances), real.sum(keepdims=True)
+    share = _imaginary_share(counted, d, d if model.has_correlations else 1)
+    pooled = (variances_of(covariances) * weights[:, None]).sum(axis=0)
     result: Floats = covariances * (1 - share).reshape(-1, *[1] * (covariances.ndim - 1))
     variances_of(result)[:] += share[:, None] * pooled
     return result
+
+
+def _imaginary_share(rows: Floats, d: int, most: int) -> Floats:
+    imaginary = np.maximum(1 - rows / (ROWS_PER_COLUMN * d), 0) * most
+    return np.asarray(imaginary / (rows + imaginary))

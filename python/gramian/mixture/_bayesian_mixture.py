@@ -188,6 +188,14 @@ class BayesianGaussianMixture(GaussianComponents[Posterior]):
             )
         return survey, Starter(family, k, _with_chosen_means)
 
+    def _check_options(self) -> None:
+        super()._check_options()
+        if covariance_model(self.covariance_type).is_coupled:
+            raise ValueError(
+                f"covariance_type={self.covariance_type!r} has no conjugate prior. Use 'full', "
+                "'tied', 'diag' or 'spherical', or fit a GaussianMixture."
+            )
+
     def _family_options(self) -> dict[str, Any]:
         priors = {name[:-1]: getattr(self, name[:-1]) for name in _PRIORS}
         given = {name: np.asarray(v).tolist() for name, v in priors.items() if v is not None}

@@ -1,6 +1,6 @@
 """Between scikit-learn's arrays, which users may set by hand, and the core's parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,10 @@ def publish(parameters: GaussianParameters) -> dict[str, Array]:
 
 
 def read_attributes(
-    attributes: Mapping[str, Any], edited: set[str], fitted: GaussianParameters | None
+    attributes: Mapping[str, Any],
+    edited: set[str],
+    fitted: GaussianParameters | None,
+    spreads: Sequence[str] = SPREADS,
 ) -> GaussianParameters:
     """Return the ``fitted`` parameters, changed where an attribute was ``edited``."""
     model = covariance_model(attributes["covariance_type"])
@@ -40,9 +43,10 @@ def read_attributes(
     weights = check_shares("weights_", attributes.get("weights_", ()), len(means))
     if fitted is not None and fitted.means.shape == means.shape:
         means = means if "means_" in edited else fitted.means
-        if edited.isdisjoint(SPREADS):
+        if edited.isdisjoint(spreads):
             return fitted._replace(weights=weights, means=means)
-    name = next((name for name in SPREADS if name in edited), "covariances_")
+    plain = next(name for name in spreads if not name.startswith("precision"))
+    name = next((name for name in spreads if name in edited), plain)
     spread = read_spread(name, attributes.get(name, ()), model, *means.shape)
     return GaussianParameters(model.name, weights, means, *spread)
 
@@ -58,7 +62,7 @@ def read_spread(
         if matrices.ndim == 3:
             require_symmetric(model.to_public(matrices), name)
             matrices = np.ascontiguousarray((matrices + matrices.mT) / 2)
-        if name.startswith("covariance"):
+        if not name.startswith("precision"):
             return _gramian.gaussian_factor(model.form, matrices)[:2]
         return _gramian.gaussian_from_precisions(model.form, matrices)
     except _gramian.NotPositiveDefiniteError as error:

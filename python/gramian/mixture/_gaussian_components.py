@@ -16,6 +16,7 @@ from gramian._gaussian.covariances import CovarianceModel, covariance_model
 from gramian._gaussian.family import GaussianFamily
 from gramian._gaussian.floors import automatic_floors
 from gramian._gaussian.parameters import GaussianParameters
+from gramian._gaussian.student import StudentParameters
 from gramian._gaussian.ties import find_ties
 from gramian._sources import Source
 from gramian._sources.sampling import as_sample
@@ -37,7 +38,7 @@ class GaussianComponents(Mixture[Parameters]):
     precisions_cholesky_: Array
 
     @abstractmethod
-    def _components(self) -> GaussianParameters:
+    def _components(self) -> GaussianParameters | StudentParameters:
         """Return the fitted weights, means and covariances."""
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:

@@ -3,33 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
-from gramian._base.checks import check_floats, listing, warn
 from gramian._base.storage.records import Plain, record
 from gramian._base.storage.rules import Layout
-from gramian._base.types import Array, DataLike, Floats, Seed, Statistics
-from gramian._em.starts import Starter, starting_weights
+from gramian._base.types import Array, Floats, Seed, Statistics
+from gramian._em.starts import Starter
 from gramian._gaussian import conditioning
 from gramian._gaussian.covariances import covariance_model, in_own_form
 from gramian._gaussian.family import GaussianFamily
 from gramian._gaussian.floors import floored
 from gramian._gaussian.parameters import GaussianParameters
 from gramian._sources import Source
-from gramian._sources.frames import imputed_like
 from gramian._stats.survey import Survey
 from gramian.mixture._arguments import check_table, check_weights
-from gramian.mixture._base import COMPONENT_LIST, mixture_state
+from gramian.mixture._base import mixture_state
+from gramian.mixture._elliptical import FINDINGS, EllipticalMixture
 from gramian.mixture._gaussian_attributes import ATTRIBUTES, publish, read_attributes, read_spread
-from gramian.mixture._gaussian_components import GaussianComponents
-from gramian.mixture._likelihood import LikelihoodMixture
-
-_FINDINGS = ("floored_", "collapsed_", "shrunk_")
 
 
 def _add_findings(state: Plain) -> Plain:
@@ -39,9 +32,7 @@ def _add_findings(state: Plain) -> Plain:
     return state | {"floored_": list(state["collapsed_"]), "shrunk_": []}
 
 
-class GaussianMixture(
-    GaussianComponents[GaussianParameters], LikelihoodMixture[GaussianParameters]
-):
+class GaussianMixture(EllipticalMixture[GaussianParameters]):
     """A mixture of Gaussians, fitted by EM with one pass over the rows an iteration.
 
     NaN marks a missing cell, which is integrated out in fitting and in every prediction.
@@ -50,9 +41,11 @@ class GaussianMixture(
     ----------
     n_components : int, default=1
         The number of components, k.
-    covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
-        A matrix for each component, one for all, a variance for each component and column, or
-        one variance for each component.
+    covariance_type : str, default="full"
+        "full" is a matrix for each component, "tied" one for all, "diag" a variance for each
+        component and column, and "spherical" one variance for each component. Or one of mclust's
+        EII, VII, EEI, VEI, EVI, VVI, EEE, VEE, EVE, VVE, EEV, VEV, EVV and VVV, whose letters say
+        whether the components' volumes, shapes and orientations are Equal, Varying or the Identity.
     tol : float or "auto", default="auto"
         "auto" is accelerated EM, which stops when the gain still to come is far below the sampling
         noise, and goes on to about 1e-7 a row where that is cheap. With a number, plain EM stops
@@ -90,7 +83,8 @@ class GaussianMixture(
     weights_ : ndarray of shape (k,)
     means_ : ndarray of shape (k, d)
     covariances_ : ndarray of shape (k, d, d), (d, d), (k, d) or (k,)
-        In the order of the covariance types above.
+        For "full", "tied", "diag" and "spherical", which VVV, EEE, VVI and VII equal. EII is
+        (k,), the other forms that end in I are (k, d), and the rest (k, d, d).
     precisions_, precisions_cholesky_ : ndarray shaped as ``covariances_``
         The inverses, and upper triangular ``U`` with ``U @ U.T`` equal to each. Any of these five
         arrays may be set by hand, and predictions and samples then follow it.
@@ -115,6 +109,8 @@ class GaussianMixture(
     Dempster, Laird and Rubin (1977). Maximum likelihood from incomplete data via the EM algorithm.
     Journal of the Royal Statistical Society B, 39(1).
 
+    Celeux and Govaert (1995). Gaussian parsimonious clustering models. Pattern Recognition, 28(5).
+
     Varadhan and Roland (2008). Simple and globally convergent methods for accelerating the
     convergence of any EM algorithm. Scandinavian Journal of Statistics, 35(2).
 
@@ -127,10 +123,6 @@ class GaussianMixture(
     [0.0, 100.0]
     """
 
-    floored_: list[int]
-    shrunk_: list[int]
-    collapsed_: list[int]
-
     _FAMILY_OPTIONS = ("assignment", "reg_covar")
     _records: ClassVar[Layout] = {
         "parameters": record(GaussianParameters),
@@ -140,7 +132,7 @@ class GaussianMixture(
     _state = mixture_state(
         _records,
         ATTRIBUTES,
-        dict.fromkeys(_FINDINGS, COMPONENT_LIST),
+        FINDINGS,
         migrations={1: _add_findings},
     )
 
@@ -196,7 +188,7 @@ class GaussianMixture(
         weights : array-like of shape (k,)
         means : array-like of shape (k, d)
         covariances : array-like shaped as ``covariances_``
-        covariance_type : {"full", "tied", "diag", "spherical"}, default="full"
+        covariance_type : str, default="full"
 
         Returns
         -------
@@ -216,26 +208,6 @@ class GaussianMixture(
         mixture.weights_init, mixture.means_init = weights.copy(), means.copy()
         mixture.precisions_init = mixture.precisions_.copy()
         return mixture
-
-    def impute(self, X: DataLike, return_std: bool = False) -> Any:
-        """Replace each NaN by its mean given the rest of its row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n, d)
-        return_std : bool, default=False
-
-        Returns
-        -------
-        filled : ndarray or frame of shape (n, d)
-            A frame, with the labels of ``X``, if that is one. ``np.asarray`` gives its array.
-        std : ndarray or frame of shape (n, d)
-            Only with ``return_std``: the conditional standard deviations, 0 in observed cells.
-        """
-        source = self._source(X)
-        gaussians = self._parameters_for(source).gaussians
-        result = source.predict(partial(conditioning.impute_rows, gaussians, return_std))
-        return imputed_like(X, result, return_std)
 
     def marginal(self, indices: ArrayLike) -> Self:
         """Return the fitted mixture of some columns.
@@ -279,14 +251,16 @@ class GaussianMixture(
         given = conditioning.column_indices(indices, parameters.means.shape[1], names)
         rest = conditioning.other_columns(given, parameters.means.shape[1])
         known = conditioning.given_values(values, given, names)
-        return self._derive(rest, *conditioning.condition_mixture(parameters, given, known))
+        others = conditioning.condition_mixture(parameters.model, *parameters[1:4], given, known)
+        return self._derive(rest, *others)
 
     def _column_names(self) -> Array | None:
         return getattr(self, "feature_names_in_", None)
 
     def _derive(self, columns: Array, weights: Floats, means: Floats, covariances: Floats) -> Self:
         """Return a mixture over some of this one's columns."""
-        model, single = self._parameters().model, np.asarray(self.means_).dtype == np.float32
+        model = self._parameters().model.of_some_columns
+        single = np.asarray(self.means_).dtype == np.float32
         parameters = GaussianParameters(
             model.name, weights, means, *floored(model, covariances, None)
         )
@@ -295,23 +269,6 @@ class GaussianMixture(
             part.feature_names_in_ = names[columns]
         return part._adopt(parameters, single=single)
 
-    def _prepare(self, source: Source) -> tuple[Survey, Starter[GaussianParameters]]:
-        model, k, d = self._check_model(source), self.n_components, source.n_columns
-        means = spread = None
-        if self.means_init is not None:
-            means = check_floats("means_init", self.means_init, (k, d))
-        if self.precisions_init is not None:
-            spread = read_spread("precisions_init", self.precisions_init, model, k, d)
-        given, survey = _GivenStart(self._starting_weights(), means, spread), self._survey(source)
-        family = self._gaussian_family(
-            survey,
-            fixed=self._fixed_names(),
-            hard=self.assignment == "hard",
-            double=isinstance(self.tol, str),
-        )
-        whole = given.whole(model.name)
-        return survey, Starter(family, k, partial(given.complete, family), whole, means)
-
     def _publish(self, parameters: GaussianParameters) -> dict[str, Any]:
         return publish(parameters)
 
@@ -319,51 +276,5 @@ class GaussianMixture(
         self._require_fitted("means_")
         return read_attributes(vars(self), edited, self._fitted)
 
-    def _findings(self, family: Any, statistics: Any, parameters: GaussianParameters) -> Plain:
-        if statistics is None:
-            return {name: [] for name in _FINDINGS}
-        found = *family.floored(statistics, parameters), family.shrunk(statistics)
-        return dict(zip(_FINDINGS, found, strict=True))
-
-    def _components(self) -> GaussianParameters:
-        return self._parameters()
-
-    def _free_parameters(self, k: int, d: int) -> dict[str, int]:
-        covariances = covariance_model(self.covariance_type).count_parameters(k, d)
-        return {"means": k * d, "covariances": covariances}
-
-    def _warn_about_fit(self) -> None:
-        super()._warn_about_fit()
-        if self.collapsed_:
-            warn(
-                f"The fit collapsed in {listing('component', self.collapsed_)}: the rows there are "
-                "tied or collinear in some direction, so the density has a spike. Use fewer "
-                "components, or set reg_covar to the variance of the measurements' error.",
-                ConvergenceWarning,
-            )
-
-
-class _GivenStart(NamedTuple):
-    """The parts of a start that the user has set."""
-
-    weights: Floats | None
-    means: Floats | None
-    # Covariances and factors.
-    spread: tuple[Floats, Floats] | None
-
-    def whole(self, covariance_type: str) -> GaussianParameters | None:
-        if self.weights is None or self.means is None or self.spread is None:
-            return None
-        return GaussianParameters(covariance_type, self.weights, self.means, *self.spread)
-
-    def complete(
-        self, family: GaussianFamily, start: GaussianParameters, chosen: Floats | None
-    ) -> GaussianParameters:
-        """Take the rest from ``start``, or the means from the ``chosen`` rows."""
-        if self.means is not None and "means" in family.fixed:
-            # A tight group would otherwise be out of reach of its own component, for good.
-            start = family.recentre(start, self.means)
-        means = next(means for means in (self.means, chosen, start.means) if means is not None)
-        weights = starting_weights(self.weights, start.weights, placed=self.means is not None)
-        spread = self.spread or (start.covariances, start.factors)
-        return GaussianParameters(start.covariance_type, weights, means, *spread)
+    def _prepare(self, source: Source) -> tuple[Survey, Starter[GaussianParameters]]:
+        return self._prepare_gaussians(source, "precisions_init", self._fixed_names())
