@@ -484,6 +484,9 @@ def scatter_product(
 ) -> _Floats:
     """Return ``axes @ Z.T @ diag(weight) @ Z`` for Z = rows - centre. Chunks add up."""
 
+def softmax(scores: _Rows, centre: _Floats, output: _Output, /) -> NDArray[Any]:
+    """Do what ``affine_predict`` does with its scores, given them as ``scores - centre``."""
+
 def project(rows: _Rows, centre: _Floats, axes: _Floats, /) -> _Floats:
     """Return ``(rows - centre) @ axes.T`` in float64, by the multiply: for wide rows."""
 
@@ -572,6 +575,54 @@ def connected_groups(
 # d) @ (row - centre) + intercepts. `coefficients` and the gradient are (k, d + 1), the intercept
 # last. Everything is a weighted sum over rows, without penalty.
 _Loss: TypeAlias = Literal["squared", "logistic", "softmax"]
+
+def regression_whitener(
+    moments: _Doubled,
+    penalties: _Floats,
+    intercept: bool,
+    tolerance: float,
+    epsilon: float,
+    rows: int,
+    /,
+) -> _Floats:
+    """Return W (rank, d) with ``W @ gram @ W.T = I``, at the rank that ``regress`` finds."""
+
+def robust_meat(
+    rows: _Rows,
+    targets: NDArray[Any],
+    weight: _Floats | None,
+    model: tuple[_Loss, _Floats, _Floats],
+    effects: list[tuple[_Codes, _Floats]],
+    is_frequency: bool,
+    whitener: _Floats | None,
+    leverage: tuple[int, _Floats | None, float] | None,
+    /,
+) -> tuple[_Floats, _Floats]:
+    """Sum the outer products of the rows' terms of the gradient, whitened if there is a whitener.
+
+    ``model`` is the loss, centre and coefficients. ``effects`` are taken from the centred rows, as
+    by ``subtract_effects``. ``leverage`` is the power of 1 - h to divide by, what the effects add
+    to h for a unit of weight, and how near to 1 an h counts as 1. Returns a matrix for each target,
+    or one for all classes, and the whitened rows whose h is 1.
+    """
+
+def cluster_sums(
+    rows: _Rows,
+    targets: NDArray[Any],
+    weight: _Floats | None,
+    model: tuple[_Loss, _Floats, _Floats],
+    effects: list[tuple[_Codes, _Floats]],
+    codes: _Codes,
+    clusters: int,
+    /,
+) -> _Floats:
+    """Return each cluster's gradient, (clusters, k (d + 1)). Code -1 is in no cluster."""
+
+def cell_leverages(matrix: _Csr, inverse: _Floats, /) -> _Floats:
+    """Return the leverage of a unit of weight in each stored cell of two crossed factors.
+
+    ``inverse`` is that of the Schur complement on the columns' factor, with zeros for fixed levels.
+    """
 
 def loss_pass(
     rows: _Rows,

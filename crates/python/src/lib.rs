@@ -15,6 +15,7 @@ mod moments;
 mod predictions;
 mod principal;
 mod regression;
+mod sandwich;
 mod settings;
 mod sparse;
 mod start;
@@ -44,6 +45,7 @@ fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
     principal::register(module)?;
     binomial::register(module)?;
     regression::register(module)?;
+    sandwich::register(module)?;
     sparse::register(module)?;
     start::register(module)?;
     linalg::register(module)?;

@@ -1,7 +1,7 @@
 //! Predictions for rows.
 
 use gramian::MatMut;
-use gramian::stats::{Affine, Output, Predictions, Rows};
+use gramian::stats::{self, Affine, Output, Predictions, Rows};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -108,6 +108,20 @@ fn affine_predict<'py>(
     })
 }
 
+#[pyfunction]
+#[pyo3(signature = (scores, centre, output, /))]
+fn softmax<'py>(
+    py: Python<'py>,
+    scores: Data,
+    centre: Floats,
+    output: &str,
+) -> PyResult<Returned<'py>> {
+    let (scores, centre) = (scores.rows(py, None)?, centre.entries()?);
+    predict(py, scores, centre.len(), output, |output, predictions| {
+        stats::softmax(scores, centre, output, predictions)
+    })
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::export!(module: gaussian_predict, gaussian_score, gaussian_impute, affine_predict)
+    crate::export!(module: gaussian_predict, gaussian_score, gaussian_impute, affine_predict, softmax)
 }

@@ -1,8 +1,8 @@
 //! Regression.
 
-use gramian::MatMut;
 use gramian::stats::regression::{self, Descent, Fit, Linear, Options, Targets, groups};
 use gramian::stats::{Cells, Rows, Table};
+use gramian::{MatMut, MatRef};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -77,21 +77,25 @@ fn group_sums<'py>(
     Ok((vector(py, joined.into_iter().step_by(d + 1).collect())?, sums.finish()))
 }
 
-#[pyfunction]
-#[pyo3(signature = (rows, effects, /))]
-fn subtract_effects<'py>(
-    py: Python<'py>,
-    rows: Data,
-    effects: Vec<(Bound<PyAny>, Bound<PyAny>)>,
-) -> PyResult<Returned<'py>> {
-    let rows = rows.rows(py, None)?;
+/// For each factor, the rows' codes and a table of effects.
+pub type Effects<'py> = Vec<(Bound<'py, PyAny>, Bound<'py, PyAny>)>;
+
+pub fn read_effects<'a>(effects: &'a Effects) -> PyResult<Vec<(&'a [i32], MatRef<'a, f64>)>> {
     let mut tables = Vec::new();
-    for (codes, table) in &effects {
+    for (codes, table) in effects {
         tables.push((
             codes.extract::<Array<i32>>()?.entries()?,
             table.extract::<Floats>()?.contiguous_matrix()?,
         ));
     }
+    Ok(tables)
+}
+
+#[pyfunction]
+#[pyo3(signature = (rows, effects, /))]
+fn subtract_effects<'py>(py: Python<'py>, rows: Data, effects: Effects) -> PyResult<Returned<'py>> {
+    let rows = rows.rows(py, None)?;
+    let tables = read_effects(&effects)?;
     let mut residuals = Fresh::zeros(py, &[rows.len(), rows.columns()])?;
     let matrix = MatMut::row_major(residuals.entries(), rows.len(), rows.columns());
     gateway::run(py, || groups::subtract_effects(rows, &tables, matrix))?;
@@ -123,7 +127,7 @@ pub fn read_targets<'a>(targets: &'a Bound<PyAny>, loss: &str) -> PyResult<Targe
     })
 }
 
-fn read_linear<'a>(
+pub fn read_linear<'a>(
     rows: Rows<'a>,
     targets: &'a Bound<PyAny>,
     loss: &str,

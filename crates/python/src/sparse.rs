@@ -4,7 +4,7 @@ use gramian::MatMut;
 use gramian::stats::sparse::{self, Csr, Indices, SparseRows, Values};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Floats, Fresh, Reals, Returned, optional, shaped};
+use crate::arrays::{Array, Floats, Fresh, Reals, Returned, optional, shaped, vector};
 use crate::moments::{NewStatistics, write_statistics};
 use crate::principal::{NewParts, write_doubled};
 use crate::regression::read_targets;
@@ -161,6 +161,17 @@ fn cell_products<'py>(
     Ok(products.finish())
 }
 
+#[pyfunction]
+#[pyo3(signature = (matrix, inverse, /))]
+fn cell_leverages<'py>(
+    py: Python<'py>,
+    matrix: Matrix,
+    inverse: Floats,
+) -> PyResult<Returned<'py>> {
+    let (cells, inverse) = (read_rows(py, matrix, None)?, inverse.contiguous_matrix()?);
+    vector(py, gateway::run(py, || cells.cell_leverages(inverse))?)
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::export!(module: sparse_project, sparse_scatter_product, sparse_moments, sparse_doubled_moments, sparse_loss_pass, fit_factors, cell_products)
+    crate::export!(module: sparse_project, sparse_scatter_product, sparse_moments, sparse_doubled_moments, sparse_loss_pass, fit_factors, cell_products, cell_leverages)
 }

@@ -43,6 +43,8 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, source: HasColumns) -> "Columns":
+        if source.column_names == ():  # A blank source's one column is not the user's.
+            return cls(0, None, source.dtype)
         return cls(source.n_columns, source.column_names, source.dtype)
 
 

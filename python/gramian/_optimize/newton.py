@@ -61,14 +61,11 @@ class FactoredHessian:
         step: Floats = (whole[:, 0] * -self._scales).reshape(gradient.shape)
         return step - step.mean(axis=0) if self._k > 1 else step
 
-    def covariances(self) -> Array:
-        """Return each score's block (k, w, w) of the inverse, for scores that sum to zero."""
-        k, width = self._k, len(self._scales) // self._k
-        inverse = _gramian.cholesky_inv(self._factor) * self._scales * self._scales[:, None]
-        blocks = inverse.reshape(k, width, k, width)
-        if k > 1:
-            blocks = blocks - blocks.mean(axis=0)
-        return blocks[range(k), :, range(k)]
+    def whitener(self) -> Floats:
+        """Return W (k w, k, w) such that ``WᵀW`` is the inverse, for scores that sum to zero."""
+        rows = _gramian.solve_triangular(self._factor, np.diag(self._scales), True, False)
+        blocks = np.ascontiguousarray(rows, np.float64).reshape(len(rows), self._k, -1)
+        return blocks - blocks.mean(axis=1, keepdims=True) if self._k > 1 else blocks
 
 
 def newton(objective: Objective, theta: Floats, tol: float | None, max_iter: int | None) -> Outcome:

@@ -7,6 +7,7 @@ from gramian._sources.array import ArraySource, ChunkSource
 from gramian._sources.base import Chunk, Source
 from gramian._sources.columns import CLASS_TARGET, REAL_TARGET, Extent, Extra
 from gramian._sources.large import is_large, large_source
+from gramian._sources.libraries import is_sparse
 from gramian._sources.stored import decoded
 
 __all__ = ["NO_TARGET", "Chunk", "ChunkSource", "Extent", "Extra", "Source", "as_source"]
@@ -33,6 +34,8 @@ def as_source(
     beside = {extra.name: values for extra, values in given.items() if values is not None}
     if sample_weight is not None:
         beside["sample_weight"] = sample_weight
+    for name in (name for name, values in beside.items() if is_sparse(values)):
+        raise TypeError(f"{name} is a sparse matrix, which only X may be. Pass {name}.toarray().")
     beside = {name: decoded(values) for name, values in beside.items()}
     if is_large(X, beside):
         return large_source(X, beside, tuple(given), with_target=y is None)

@@ -10,8 +10,7 @@ import numpy as np
 from gramian._base.caching import cached_property
 from gramian._base.types import Array
 from gramian._sources.base import Chunk, Result, Source, run_on_chunk
-from gramian._sources.columns import Extent, Extra, as_weights
-from gramian._sources.matrices import as_matrix
+from gramian._sources.columns import Extent, Extra, as_design, as_weights
 from gramian._sources.sparse import cut
 
 # Few enough that a chunk's codes and weights stay within a few megabytes.
@@ -32,7 +31,7 @@ class ArraySource(Source):
     def __init__(
         self, X: Any, beside: dict[str, Any], kinds: tuple[Extra, ...], *, is_part: bool = False
     ) -> None:
-        matrix = as_matrix(X)
+        matrix = as_design(X, beside, kinds)
         self._n_rows, self.n_columns = matrix.shape
         self.column_names, self.dtype = matrix.column_names, matrix.dtype
         self.beside, self.fits_single = frozenset(beside), matrix.fits_single

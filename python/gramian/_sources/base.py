@@ -96,6 +96,11 @@ class Source(ABC):
         """Whether the user holds the rows, or their first part, as a sparse matrix."""
         return False
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether the user's rows have no columns, and one of zeros stands in."""
+        return self.column_names == ()
+
     def keep_sparse(self) -> "Source":
         """Return a source whose chunks have CSR rows wherever the user's are sparse."""
         return self

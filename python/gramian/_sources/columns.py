@@ -1,6 +1,6 @@
 """The columns that come beside ``X``: targets, weights, and named extras."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from gramian._base.types import Array
 from gramian._sources.base import map_columns
 from gramian._sources.embeddings import list_width
 from gramian._sources.libraries import frame_columns, is_frame, is_instance, is_series
-from gramian._sources.matrices import REAL_KINDS, as_matrix, is_missing
+from gramian._sources.matrices import REAL_KINDS, Blank, Matrix, as_matrix, is_missing
 
 
 class Extent(NamedTuple):
@@ -37,12 +37,24 @@ class Extra(NamedTuple):
     dtype: type | None = None
     # What a model should predict, so that a scan must not have it among the columns of X.
     is_outcome: bool = False
+    # What a model can be made of alone, so that X may have no columns.
+    stands_alone: bool = False
 
     def cut(self, checked: Any, span: slice) -> Any:
         """Return a chunk's share of what ``check`` returned."""
         if self.dtype is None:
             return map_columns(itemgetter(span), checked)
         return map_columns(lambda column: np.require(column[span], self.dtype, "A"), checked)
+
+
+def as_design(X: Any, beside: Mapping[str, Any], kinds: tuple[Extra, ...]) -> Matrix:
+    """Return ``X`` as a matrix. Beside an extra that stands alone, it may be None or (n, 0)."""
+    for alone in (beside[kind.name] for kind in kinds if kind.stands_alone and kind.name in beside):
+        shape = tuple(getattr(X, "shape", ()))
+        if X is None or shape[1:] == (0,):
+            # Without columns, a polars frame may not know its height.
+            return Blank(shape[0] if shape and shape[0] else len(alone))
+    return as_matrix(X)
 
 
 def as_labels(name: str, y: Any, extent: Extent) -> Any:
@@ -75,9 +87,10 @@ def as_factors(name: str, groups: Any, extent: Extent) -> tuple[Any, ...]:
         array = as_array(groups)
         factors = [array] if array.ndim == 1 else array.T if array.ndim == 2 else []
     if len(factors) not in (1, 2):
+        further = " Give any further factor as dummy columns of X." if name == "groups" else ""
         raise ValueError(
             f"{name} must have shape ({extent.n_rows},) or ({extent.n_rows}, 2), but has shape "
-            f"{np.shape(groups)}. Give any further factor as dummy columns of X."
+            f"{np.shape(groups)}.{further}"
         )
     return tuple(as_labels(name, factor, extent) for factor in factors)
 

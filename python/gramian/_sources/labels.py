@@ -21,7 +21,8 @@ from gramian._sources.matrices import REAL_KINDS, is_missing
 from gramian._sources.passes import changed
 
 LABELS = Extra("labels", as_labels, is_outcome=True)
-GROUPS = Extra("groups", as_factors)
+GROUPS = Extra("groups", as_factors, stands_alone=True)
+CLUSTERS = Extra("clusters", as_factors)
 
 
 def encode_labels(chunk: Chunk) -> tuple[Array, Codes]:
@@ -194,17 +195,22 @@ def merge_levels(first: Array, second: Array) -> Array:
     """Return the sorted levels of both."""
     if not (len(first) and len(second)):
         return first if len(first) else second
+    return _distinct(join_levels(first, second))
+
+
+def join_levels(first: Array, second: Array, name: str = "groups") -> Array:
+    """Put two chunks' labels end to end, if one type holds them all."""
     if _dtype_kind(first) != _dtype_kind(second):
         raise ValueError(
-            f"groups mixes {first[0].item()!r} with {second[0].item()!r}. Use one type."
+            f"{name} mixes {first[0].item()!r} with {second[0].item()!r}. Use one type."
         )
     joined = np.concatenate([first, second])
     if first.dtype != second.dtype and may_be_rounded(joined):
         raise ValueError(
-            f"groups mixes {first.dtype} with {second.dtype}, which cannot hold each other's large "
+            f"{name} mixes {first.dtype} with {second.dtype}, which cannot hold each other's large "
             "labels exactly. Use one type."
         )
-    return _distinct(joined)
+    return joined
 
 
 def level_codes(chunk: Chunk, factor: int, levels: Array) -> Codes:
@@ -227,20 +233,20 @@ def find_levels(labels: Array, levels: Array) -> Codes:
     return places
 
 
-def encode_groups(chunk: Chunk, factor: int) -> tuple[Array, Codes]:
+def encode_groups(chunk: Chunk, factor: int, name: str = "groups") -> tuple[Array, Codes]:
     """Return labels in a plain array, perhaps with repeats, and each row's index among them."""
-    labels, codes = _encode(chunk, chunk.extras["groups"][factor])
+    labels, codes = _encode(chunk, chunk.extras[name][factor])
 
     def refuse(code: Any, fault: str) -> NoReturn:
         row = chunk.first_row + np.argmax(codes == code)
-        raise ValueError(f"groups contains {labels[code]} at row {row}, column {factor}. {fault}")
+        raise ValueError(f"{name} contains {labels[code]} at row {row}, column {factor}. {fault}")
 
     values = labels.tolist() if labels.dtype.kind == "O" else None
     if values is not None and set(map(type, values)) == {str}:
         return labels.astype(str), codes
     missing = labels != labels if values is None else np.array(list(map(is_missing, values)))
     if missing.any():
-        refuse(missing.argmax(), "A group cannot be missing: drop that row, or give it a label.")
+        refuse(missing.argmax(), f"A {name[:-1]} cannot be missing: drop that row, or label it.")
     if not values:
         return labels, codes
     numeric = np.array([isinstance(value, Real | np.bool_) for value in values])

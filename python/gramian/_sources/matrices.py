@@ -138,6 +138,14 @@ class _Dense(Matrix):
         return self._as_rows(block, span.start)
 
 
+class Blank(_Dense):
+    """Rows without columns. The core needs one, so they read as a column of zeros with no name."""
+
+    def __init__(self, n_rows: int) -> None:
+        super().__init__(np.zeros((n_rows, 1)), "X")
+        self.column_names = ()
+
+
 class _Sparse(Matrix):
     def __init__(self, X: Any) -> None:
         super().__init__(X, single=_is_single(X.dtype))

@@ -8,8 +8,7 @@ import numpy as np
 
 from gramian._sources.array import ArraySource
 from gramian._sources.base import Chunk
-from gramian._sources.columns import Extra
-from gramian._sources.matrices import as_matrix
+from gramian._sources.columns import Extra, as_design
 
 _SAME = "Give every part the same columns, in the same order."
 
@@ -49,7 +48,7 @@ class Schema(NamedTuple):
     @classmethod
     def of(cls, part: Part, kinds: tuple[Extra, ...]) -> "Schema":
         with _naming(part, 0):
-            matrix = as_matrix(part.X)
+            matrix = as_design(part.X, part.beside, kinds)
         names, is_sparse = matrix.column_names, matrix.sparse_rows is not None
         return cls(matrix.shape[1], names, matrix.dtype, frozenset(part.beside), kinds, is_sparse)
 

@@ -42,7 +42,8 @@ class ColumnRoles(NamedTuple):
 
     def split(self, frame: Any, name: str) -> Part:
         beside = {role: _pick(frame, names) for role, names in self.beside.items()}
-        return Part(_pick(frame, self.features), beside, name)
+        X = _pick(frame, self.features) if self.features else np.empty((len(frame), 0))
+        return Part(X, beside, name)
 
 
 def scan(
@@ -129,7 +130,7 @@ def select(scan: Scan, table: Any, named: dict[str, Any], *, with_target: bool) 
                 f"{_ROLES.get(role, role)} names {absent[0]!r}, which is not in the table. "
                 f"It has {listing('column', map(repr, present))}."
             )
-    if not features:
+    if not features and "groups" not in named:
         raise ValueError("The scan leaves no column for X. Name at least one in columns.")
     if len(set(features)) < len(features):
         twice = next(name for name in features if features.count(name) > 1)

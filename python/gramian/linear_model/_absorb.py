@@ -23,6 +23,7 @@ from gramian._stats.doubled import Doubled, merge_doubled
 from gramian._stats.groups import merge_statistics
 from gramian.linalg import SchurComplement
 from gramian.linear_model._summary import RegressionSummary, column_moments, real_targets
+from gramian.linear_model._weighting import RowCount
 
 # The dense complement of so many levels takes 800 MB.
 MOST_SMALLER_LEVELS = 10_000
@@ -48,8 +49,9 @@ class Absorption(NamedTuple):
 
     within: RegressionSummary
     factors: list[Factor]
-    # The degrees of freedom that the effects take, with the intercept.
-    rank: int
+    # The rows, with their levels' codes for groups.
+    source: Source
+    equations: "EffectEquations"
     absorbed: Array
     # The share of a column's remaining length that may be rounding.
     tolerance: float
@@ -58,7 +60,7 @@ class Absorption(NamedTuple):
 class _FirstPass(NamedTuple):
     levels: list[Array]
     columns: Statistics
-    n_rows: int
+    row_count: RowCount
     is_flat: bool
 
 
@@ -85,7 +87,7 @@ def absorb(source: Source) -> Absorption:
     """Make three passes, and two more if the groups leave almost nothing of some column."""
     d = source.n_columns
     first_pass = source.reduce_growing(_first_pass, _merge_first_passes, _count_levels)
-    levels, columns, n_rows, is_flat = first_pass
+    levels, columns, (n_rows, weighting), is_flat = first_pass
     centre, totals = columns.mean[0], columns.scatter[0]
     cells = len(centre) * (len(centre) + sum(map(len, levels)))
     check_cells_fit(cells, f"The effects of the groups on {d} columns", "Use fewer of either.")
@@ -96,7 +98,7 @@ def absorb(source: Source) -> Absorption:
     # The second round is iterative refinement.
     for _ in range(2):
         sums = source.reduce_growing(partial(_sum_chunk, counts, offsets), _add_sums, _count_sums)
-        system = system or _EffectEquations(sums)
+        system = system or EffectEquations(sums)
         changes = system.solve([factor.sums for factor in sums.factors])
         tables = [a + b for a, b in zip(tables, changes, strict=True)] if tables else changes
         offsets = _offsets(d, centre, tables)
@@ -116,28 +118,31 @@ def absorb(source: Source) -> Absorption:
     moments.mean[:] = centre, columns.mean_error[0]
     moments.mean[:, absorbed] = 0
     return Absorption(
-        RegressionSummary(moments, n_rows, len(centre) - d, is_flat),
+        RegressionSummary(moments, n_rows, len(centre) - d, is_flat, weighting=weighting),
         list(map(Factor, levels, tables, system.sets)),
-        system.rank,
+        source,
+        system,
         absorbed,
         min(float(tolerance), 1e-4),
     )
 
 
-class _EffectEquations:
+class EffectEquations:
     """The normal equations of the effects alone."""
 
     def __init__(self, sums: _Sums) -> None:
-        self._weights = weights = [factor.weights for factor in sums.factors]
+        self.weights = weights = [factor.weights for factor in sums.factors]
         self.sets: list[Array] = [np.zeros(len(weights[0]), np.int64)]
+        # The degrees of freedom that the effects take, with the intercept.
         self.rank = len(weights[0])
+        self.cross: Any = None
         if len(weights) == 1:
             return
-        cross = sums.cross.tocsr()
+        self.cross = cross = sums.cross.tocsr()
         first, second = (np.ascontiguousarray(axis, np.int32) for axis in cross.nonzero())
         sets = _gramian.connected_groups(first, second, *cross.shape)
         self.sets = np.split(sets, [len(weights[0])])
-        self._small = small = int(len(weights[1]) <= len(weights[0]))
+        self.small = small = int(len(weights[1]) <= len(weights[0]))
         # In each connected set one level is free. Fixing the heaviest conditions the rest best.
         by_weight = np.argsort(-weights[small], kind="stable")
         fixed = by_weight[np.unique(self.sets[small][by_weight], return_index=True)[1]]
@@ -150,27 +155,48 @@ class _EffectEquations:
     def solve(self, sums: list[Floats]) -> list[Floats]:
         """Return effects, of which the smaller factor's average zero in each connected set."""
         if len(sums) == 1:
-            return [sums[0] / self._weights[0][:, None]]
-        small, own = self._small, np.zeros_like(sums[self._small])
+            return [sums[0] / self.weights[0][:, None]]
+        small, own = self.small, np.zeros_like(sums[self.small])
         own[self._kept], other = self._schur.solve(sums[small][self._kept], sums[1 - small])
         sets = self.sets[small].astype(np.int32)
-        weight, total = _gramian.group_sums(own, self._weights[small], sets, int(sets.max()) + 1)
+        weight, total = _gramian.group_sums(own, self.weights[small], sets, int(sets.max()) + 1)
         mean = total / weight[:, None]
         effects = [np.ascontiguousarray(other + mean[self.sets[1 - small]]), own - mean[sets]]
         return effects if small else effects[::-1]
+
+    def inverse_complement(self) -> Floats:
+        """Return the inverse of the smaller factor's equations, with zeros for its fixed levels."""
+        inverse = np.zeros((len(self.weights[self.small]),) * 2)
+        if len(self._kept):
+            factor = _gramian.cholesky(_gramian.mirrored(self._schur.matrix), False, False)
+            inverse[np.ix_(self._kept, self._kept)] = _gramian.cholesky_inv(factor)
+        return inverse
+
+
+def tabulate(source: Source, counts: list[int]) -> tuple[list[Floats], Any]:
+    """Return the weight of each numbered level, and the cross-tabulation of two factors."""
+    gather = partial(_sum_chunk, counts, _offsets(1, np.zeros(2), []))
+    sums = source.derive(_without_values).reduce_growing(gather, _add_sums, _count_sums)
+    cross = None if sums.cross is None else sums.cross.tocsr()
+    return [factor.weights for factor in sums.factors], cross
+
+
+def _without_values(chunk: Chunk) -> Chunk:
+    zeros = np.zeros((len(chunk.rows), 1))
+    return chunk._replace(rows=zeros, target=zeros)
 
 
 def _first_pass(chunk: Chunk) -> _FirstPass:
     levels = [chunk_levels(chunk, factor) for factor in range(len(chunk.extras["groups"]))]
     return _FirstPass(
-        _limited(levels), column_moments(chunk), len(chunk.rows), chunk.target.ndim == 1
+        _limited(levels), column_moments(chunk), RowCount.of(chunk), chunk.target.ndim == 1
     )
 
 
 def _merge_first_passes(first: _FirstPass, second: _FirstPass) -> _FirstPass:
     levels = _limited(list(map(merge_levels, first.levels, second.levels)))
     columns = merge_statistics("diag", first.columns, second.columns)
-    return _FirstPass(levels, columns, first.n_rows + second.n_rows, first.is_flat)
+    return _FirstPass(levels, columns, first.row_count.plus(second.row_count), first.is_flat)
 
 
 def _count_levels(first_pass: _FirstPass) -> int:
@@ -188,7 +214,7 @@ def _limited(levels: list[Array]) -> list[Array]:
 
 def _number_groups(levels: list[Array], chunk: Chunk) -> Chunk:
     codes = [level_codes(chunk, factor, known) for factor, known in enumerate(levels)]
-    return chunk._replace(extras={"groups": tuple(codes)})
+    return chunk._replace(extras={**chunk.extras, "groups": tuple(codes)})
 
 
 def _offsets(d: int, centre: Floats, tables: list[Floats]) -> _Offsets:

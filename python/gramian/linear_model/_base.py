@@ -5,16 +5,19 @@ from typing import Any
 import numpy as np
 
 from gramian._base.checks import check_choice, check_floats, check_integer, check_number
+from gramian._base.estimator import HasColumns
+from gramian._base.storage.records import record
 from gramian._base.storage.rules import NUMBER, array, either
-from gramian._sources import Source
 from gramian._sources.estimator import SourceEstimator
 from gramian._stats.affine import Affine
+from gramian.linear_model._inference import Inference
 
 # The rules for the coefficients of t scores, which users may set by hand, and for their errors.
 _SLOPES = either(array("t d", lists=True), array("d", lists=True))
 _INTERCEPTS = either(array("t", lists=True), array(""), NUMBER)
 COEFFICIENTS = {"coef_": _SLOPES, "intercept_": _INTERCEPTS}
 STANDARD_ERRORS = {"coef_stderr_": _SLOPES, "intercept_stderr_": _INTERCEPTS}
+STANDARD_ERRORS |= {"inference?": record(Inference)}
 
 
 class LinearModel(SourceEstimator):
@@ -27,7 +30,10 @@ class LinearModel(SourceEstimator):
     random_state: Any
     coef_: Any
     intercept_: Any
+    coef_stderr_: Any
     _affine: Affine
+    # Earlier releases stored none.
+    _inference: Inference | None = None
 
     def _check_shared_options(self, solvers: tuple[str, ...]) -> None:
         check_choice("fit_intercept", self.fit_intercept, (False, True))
@@ -38,10 +44,11 @@ class LinearModel(SourceEstimator):
 
     def _forget(self, *private: str) -> None:
         """Drop the last fit's attributes, since not every fit sets them all."""
+        private += ("_inference",)
         for name in [name for name in vars(self) if name.endswith("_") or name in private]:
             delattr(self, name)
 
-    def _affine_for(self, source: Source) -> Affine:
+    def _affine_for(self, source: HasColumns) -> Affine:
         self._require_fitted("coef_")
         affine = self._present_affine()
         self._check_columns(source, len(affine.centre))

@@ -59,6 +59,22 @@ def singular_values(data: RegressionData, d: int, centred: bool) -> Array:
     return _gramian.principal_axes(_gramian.leading_moments(moments, d), centred, 0.0)[0]
 
 
+def whitener(data: RegressionData, options: SolveOptions, rank: int) -> Floats:
+    """Return W, such that ``WᵀW`` is a generalised inverse of a Gram matrix of this rank."""
+    t = len(options.penalties)
+    if isinstance(data, WideRows):
+        A = _root_weighted(data, options.intercept)[:, :-t]
+        return np.ascontiguousarray(_pseudoinverse(A, options.tolerance, options.epsilon)[0].T)
+    if isinstance(data, Doubled):
+        return _gramian.regression_whitener(data, *options)
+    # The targets have a say in the rank, which is that of the block that keeps most.
+    for block in data.blocks():
+        own = options._replace(penalties=np.zeros(len(block)))
+        if len(found := whitener(data.with_targets(block), own, rank)) >= rank:
+            break
+    return found
+
+
 def _from_moments(moments: Doubled, options: SolveOptions) -> Solution:
     slopes, intercepts, rank, residuals, inverse, doubts = _gramian.regress(moments, *options)
     weight, squares = float(moments.weight[0]), moments.scatter[0].diagonal()[slopes.shape[1] :]

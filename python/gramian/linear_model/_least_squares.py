@@ -20,17 +20,19 @@ from gramian._base.types import Array, DataLike, Floats
 from gramian._optimize.descent import DESCENTS
 from gramian._sources import Chunk, Source, as_source
 from gramian._sources.base import refuse_iterator
-from gramian._sources.labels import GROUPS
+from gramian._sources.labels import CLUSTERS, GROUPS
 from gramian._stats.affine import Affine
 from gramian._stats.sparse import KeptRows, or_kept_rows
 from gramian.linear_model import _direct
-from gramian.linear_model._absorb import absorb
+from gramian.linear_model._absorb import Absorption, absorb
 from gramian.linear_model._base import COEFFICIENTS, STANDARD_ERRORS, LinearModel
 from gramian.linear_model._effects import Effects, predict_chunk, r_squared, target_effects
+from gramian.linear_model._inference import ErrorOptions, Inference, check_clusters
 from gramian.linear_model._iterative import iterate_if_quicker
 from gramian.linear_model._squared import descend_squares
+from gramian.linear_model._squares_covariance import classical_covariance, robust_errors
 from gramian.linear_model._summary import RegressionSummary, gather, merge
-from gramian.linear_model._table import Text, coefficient_tables
+from gramian.linear_model._table import Text, coefficient_table
 
 
 @stored(
@@ -44,8 +46,12 @@ class SumsOfSquares(NamedTuple):
     residual_squares: Floats
     total_squares: Floats
 
+    def variances(self) -> Floats:
+        """Return that of an error of unit weight for each target, or NaN if nothing is free."""
+        return self.residual_squares / (self.freedom if self.freedom > 0 else np.nan)
 
-_ONLY_DIRECT = ("rank_", "singular_", "coef_stderr_", "intercept_stderr_")
+
+_ONLY_DIRECT = ("rank_", "singular_", "coef_stderr_", "intercept_stderr_", "coef_cov_")
 _SOLVED = {"affine": record(Affine), **COEFFICIENTS, "solver_": TEXT, "n_iter_": COUNT}
 _SOLVED |= {"loss_curve_?": array("_", lists=True)}
 _SOLVED |= {"effects?": record(Effects), "within?": record(RegressionSummary)}
@@ -81,6 +87,9 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
     def _rank_tolerance(self) -> float:
         return 0.0
 
+    def _error_options(self) -> ErrorOptions:
+        return ErrorOptions()
+
     def fit(
         self,
         X: DataLike,
@@ -93,6 +102,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         Parameters
         ----------
         X : array-like of shape (n, d)
+            With ``groups``, it may be None or have no columns.
         y : array-like of shape (n,) or (n, t)
         sample_weight : array-like of shape (n,), optional
             How many times each row counts.
@@ -104,26 +114,30 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         -------
         self
         """
+        return self._fit(X, y, sample_weight, groups, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, clusters: Any) -> Self:
         self._check_options()
-        option = self._inexact_option()
-        if option and groups is not None:
+        check_clusters(self._error_options().cov_type, clusters)
+        option, is_descent = self._inexact_option(), self.solver in DESCENTS
+        if is_descent and groups is not None:
             raise ValueError(f'{option} does not take groups. Use solver="auto".')
         if option or groups is not None:
             refuse_iterator(X, f"A fit with {option or 'groups'}")
-        source = self._source_with_target(X, y, sample_weight, {GROUPS: groups})
+        source = self._source_with_target(X, y, sample_weight, {GROUPS: groups, CLUSTERS: clusters})
         columns = Columns.of(source)
-        with self._fitting(source):
-            if option:
+        with self._fitting(columns):
+            if is_descent:
                 self._descend(source)
                 self._keep(f'with {option}. Fit again with solver="auto".', columns)
             elif groups is not None:
                 self._absorb(source)
                 self._keep("with groups. Call fit on all the rows.", columns)
-            elif (rows := self._iterate_if_quicker(source)) is not None:
+            elif not option and (rows := self._iterate_if_quicker(source)) is not None:
                 self._keep(rows, columns)
             else:
-                summary = gather(source)
-                self._estimate(summary, columns)
+                summary = gather(source, is_only_pass=not option)
+                self._estimate(summary, columns, source)
                 self._keep(summary, columns)
         return self
 
@@ -195,22 +209,44 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         Returns
         -------
         table : str
+            Its method ``to_frame`` returns the numbers as a pandas DataFrame.
         """
         if isinstance(getattr(self, "_summary", None), KeptRows):
             return self._exact_fit().summary()
         self._require_stderr('They need solver="auto" and no penalty.')
         weight, freedom, residuals, totals = self._sums_of_squares
+        inference = self._fitted_inference()
         with np.errstate(divide="ignore", invalid="ignore"):
-            deviations = np.sqrt(residuals / (freedom if freedom > 0 else np.nan))
+            deviations = np.sqrt(self._sums_of_squares.variances() / (weight / inference.rows))
             shares = 1 - residuals / totals
-        titles = [
-            f"Least squares{f' of target {target}' if len(totals) > 1 else ''}: "
-            f"{weight:,.10g} rows, {freedom:,.10g} residual degrees of freedom\n"
-            f"Residual standard deviation {deviations[target]:.6g}, "
-            f"R-squared {'within groups ' if self._effects else ''}{shares[target]:.6g}"
+        measure = "R-squared within groups" if self._effects else "R-squared"
+        measure = measure if inference.has_constant else "uncentred R-squared"
+        titles = {
+            target: f"Least squares{f' of target {target}' if len(totals) > 1 else ''}: "
+            f"{inference.rows:,.10g} rows, {freedom:,.10g} residual degrees of freedom\n"
+            f"Residual standard deviation {deviations[target]:.6g}, {measure} {shares[target]:.6g}"
             for target in range(len(totals))
-        ]
-        return coefficient_tables(self, titles, freedom)
+        }
+        freedom = inference.test_freedom(freedom)
+        return coefficient_table(self, "target", titles, freedom, inference.describe(freedom))
+
+    @property
+    def coef_cov_(self) -> Array:
+        """The covariance of ``coef_``, without a penalty: (d, d), or (t, d, d) for t targets."""
+        if "coef_stderr_" not in vars(self):
+            raise AttributeError('coef_cov_ needs a fit with solver="auto" and no penalty.')
+        inference, errors = self._fitted_inference(), np.atleast_2d(self.coef_stderr_)
+        shape, covariance = (*np.shape(self.coef_stderr_), errors.shape[1]), inference.covariance
+        if covariance is None:
+            summary: Any = self._within if self._effects else self._summary
+            options = self._solve_options(summary, np.dtype(self._dtype_name))._replace(
+                penalties=np.zeros(len(errors)),
+                intercept=inference.has_constant,
+                tolerance=inference.tolerance,
+            )
+            data, variances = summary.compact(errors.shape[1]), self._sums_of_squares.variances()
+            covariance = classical_covariance(data, options, self.rank_, variances, errors)
+        return inference.published(covariance, errors.dtype).reshape(shape)
 
     @property
     def group_levels_(self) -> list[Array]:
@@ -225,7 +261,9 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         return [factor.effects.astype(self._dtype_name).reshape(shape) for factor in factors]
 
     def _predictor(self, source: Source, groups: Any) -> Callable[[Chunk], Array]:
-        affine = self._affine_for(source)
+        affine = self._affine_for(Columns.of(source))
+        if source.is_blank:
+            affine = affine._replace(centre=np.zeros(1), slopes=np.zeros((len(affine.slopes), 1)))
         if self._effects is not None and groups is None:
             warn("The model was fitted with groups, but none are given: their effects count as 0.")
         return partial(predict_chunk, affine, self._effects)
@@ -258,17 +296,19 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
     ) -> RegressionSummary:
         return merge(first, second)
 
-    def _estimate(self, summary: RegressionSummary, columns: Columns) -> None:
+    def _estimate(
+        self, summary: RegressionSummary, columns: Columns, source: Source | None = None
+    ) -> None:
         options = self._solve_options(summary, columns.dtype)
         data = summary.compact(columns.n_columns)
         solution = _direct.solve(data, options)
         solution.doubts.report(columns.column_names)
         self._store(solution.affine, summary.is_flat, columns.dtype)
-        self._store_direct(solution, options, int(self.fit_intercept))
+        self._store_direct(summary._replace(data=data), solution, options, source)
         self.solver_ = solution.solver
 
     def _absorb(self, source: Source) -> None:
-        within, factors, rank, absorbed, tolerance = absorb(source)
+        absorption = within, factors, _, _, absorbed, tolerance = absorb(source)
         options = self._solve_options(within, source.dtype)
         options = options._replace(intercept=True, tolerance=max(tolerance, options.tolerance))
         solution = _direct.solve(within.data, options)
@@ -278,14 +318,24 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
             shift, at_centre = affine.intercepts, affine.at_centre - affine.intercepts
             affine = affine._replace(at_centre=at_centre, intercepts=np.zeros_like(shift))
         self._store(affine, within.is_flat, source.dtype)
-        self._store_direct(solution, options, rank)
+        self._store_direct(within, solution, options, absorption)
         self._effects = target_effects(factors, affine.slopes, shift)
         self._within, self.solver_ = within, "cholesky"
-        if len(absorbed):
+        if source.is_blank:
+            self._drop_blank_column()
+        elif len(absorbed):
             warn(
                 f"The groups absorb {name_columns(absorbed, source.column_names)}: nothing varies "
                 "within them, so the coefficient is set to 0. Drop what they absorb."
             )
+
+    def _drop_blank_column(self) -> None:
+        centre, slopes, *levels = self._affine
+        self._affine, self.coef_ = Affine(centre[:0], slopes[:, :0], *levels), self.coef_[..., :0]
+        del self._within
+        if self._inference is not None:
+            self.coef_stderr_ = self.coef_stderr_[..., :0]
+            self._inference = self._inference._replace(covariance=np.zeros((len(slopes), 0, 0)))
 
     def _iterate_if_quicker(self, source: Source) -> KeptRows | str | None:
         """Fit sparse rows by conjugate gradients and return what to keep, or decline."""
@@ -341,20 +391,40 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         self.intercept_ = affine.intercepts.astype(dtype)[pick] if self.fit_intercept else 0.0
 
     def _store_direct(
-        self, solution: _direct.Solution, options: _direct.SolveOptions, n_other: int
+        self,
+        summary: RegressionSummary,
+        solution: _direct.Solution,
+        options: _direct.SolveOptions,
+        rows: Source | Absorption | None,
     ) -> None:
-        """Set the rank and standard errors. ``n_other`` counts the intercept and group effects."""
+        """Set the rank and standard errors. Only robust ones read the ``rows`` again."""
         self.n_iter_ = 1
         if options.penalties.any():
             return
         _, self.rank_, weight, residuals, totals, inverse, *_ = solution
-        freedom = weight - self.rank_ - n_other
-        self._sums_of_squares = SumsOfSquares(weight, freedom, residuals, totals)
-        variances = residuals / (freedom if freedom > 0 else np.nan)
+        inference = Inference.of(
+            self._error_options(), summary.row_count, weight, options.intercept
+        )
+        self._inference = inference = inference._replace(tolerance=options.tolerance)
+        n_other = rows.equations.rank if isinstance(rows, Absorption) else options.intercept
+        freedom = inference.rows - self.rank_ - n_other
+        self._sums_of_squares = sums = SumsOfSquares(weight, freedom, residuals, totals)
         known = np.isfinite(inverse)
-        errors = np.full((len(residuals), len(inverse)), np.inf, self.coef_.dtype)
-        errors[:, known] = np.sqrt(variances)[:, None] * np.sqrt(inverse[known])
+        errors = np.full((len(residuals), len(inverse)), np.inf)
+        errors[:, known] = np.sqrt(sums.variances())[:, None] * np.sqrt(inverse[known])
+        if inference.cov_type != "classical":
+            assert rows is not None
+            if not self.fit_intercept:
+                errors[:, -1] = np.inf  # So that no warning names it.
+            self._inference, errors = robust_errors(
+                rows, summary.data, options, solution, inference, errors
+            )
+        errors = errors.astype(self.coef_.dtype)
         self.coef_stderr_ = errors[:, :-1].reshape(self.coef_.shape)
         self.intercept_stderr_ = (
             errors[:, -1].reshape(self.intercept_.shape)[()] if self.fit_intercept else 0.0
         )
+
+    def _fitted_inference(self) -> Inference:
+        has_constant, weight = bool(self.fit_intercept or self._effects), self._sums_of_squares[0]
+        return self._inference or Inference.released(weight, has_constant, self._rank_tolerance())

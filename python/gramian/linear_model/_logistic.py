@@ -14,20 +14,27 @@ from sklearn.base import ClassifierMixin
 
 from gramian import _gramian
 from gramian._base.checks import check_choice
-from gramian._base.estimator import COLUMNS
+from gramian._base.estimator import COLUMNS, on_request
 from gramian._base.storage.records import record
 from gramian._base.storage.rules import LABELS, NUMBER, TEXT, array, optional, satisfies
 from gramian._base.storage.state import UNFITTED, SavedState
 from gramian._base.types import Array, DataLike, Floats, Output, Seed
 from gramian._sources import Chunk, as_source
 from gramian._sources.base import mask_weightless, refuse_iterator
-from gramian._sources.labels import accuracy
+from gramian._sources.labels import CLUSTERS, accuracy
 from gramian._sources.libraries import is_sparse
 from gramian._sources.sparse import as_core
 from gramian._stats.affine import Affine
 from gramian.linear_model._base import COEFFICIENTS, STANDARD_ERRORS, LinearModel
+from gramian.linear_model._inference import (
+    ErrorOptions,
+    Inference,
+    check_clusters,
+    check_inference,
+    mark_unknown,
+)
 from gramian.linear_model._logistic_fit import MOST_FOR_NEWTON, fit_logistic
-from gramian.linear_model._table import Text, coefficient_tables
+from gramian.linear_model._table import Text, coefficient_table
 
 _SOLVERS = ("auto", "newton-cholesky", "lbfgs", "gd", "sgd", "newton-cg", "sag", "saga")
 _GIVEN = COEFFICIENTS | {"classes_": array("_", LABELS, lists=True)}
@@ -67,6 +74,12 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         Start from the last fit.
     intercept_scaling, verbose, n_jobs
         scikit-learn's options, which change nothing here.
+    cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}, default="classical"
+        The kind of standard errors of an unpenalised fit, as in ``LinearRegression``. "HC2" and
+        "HC3" need two classes.
+    weight_type : {"frequency", "precision"}, default="frequency"
+        What ``sample_weight`` times ``class_weight`` means to the standard errors: a number of
+        identical rows, or a weight whose scale does not matter, such as a sampling weight.
 
     Attributes
     ----------
@@ -100,6 +113,8 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     array([[0.25, 0.75]])
     """
 
+    __metadata_request__fit = on_request("clusters")
+
     _state = SavedState(
         UNFITTED,
         _FITTED,
@@ -125,6 +140,8 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         verbose: int = 0,
         warm_start: bool = False,
         n_jobs: int | None = None,
+        cov_type: str = "classical",
+        weight_type: str = "frequency",
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -140,9 +157,15 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         self.verbose = verbose
         self.warm_start = warm_start
         self.n_jobs = n_jobs
+        self.cov_type = cov_type
+        self.weight_type = weight_type
 
     def fit(
-        self, X: DataLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: DataLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
     ) -> Self:
         """Fit, with a ``ConvergenceWarning`` if the classes are separated.
 
@@ -153,24 +176,29 @@ class LogisticRegression(ClassifierMixin, LinearModel):
             Class labels: whole numbers or text.
         sample_weight : array-like of shape (n,), optional
             How many times each row counts.
+        clusters : array-like of shape (n,) or (n, 2), optional
+            For ``cov_type="cluster"``: labels of the sets of rows that may be correlated, in one
+            way or two.
 
         Returns
         -------
         self
         """
         self._check_options()
+        check_clusters(self.cov_type, clusters)
         refuse_iterator(X, "LogisticRegression")
-        source = self._source_with_target(X, y, sample_weight)
+        source = self._source_with_target(X, y, sample_weight, {CLUSTERS: clusters})
         penalty = 0.0 if self.penalty is None else 1 / float(self.C)
         warm = self._present_affine() if self.warm_start and hasattr(self, "coef_") else None
         with self._fitting(source):
             fit = fit_logistic(source, self, penalty, warm)
             self._forget()
-            self.classes_, self._affine, self.loss_curve_, self.solver_, self._weight, errors = fit
+            self.classes_, self._affine, self.loss_curve_, self.solver_, self._weight = fit[:5]
             self.coef_ = fit.affine.slopes.astype(source.dtype)
             self.intercept_ = fit.affine.intercepts.astype(source.dtype)
             self.n_iter_ = np.array([len(fit.losses)], np.int32)
-            if errors is not None:
+            if (errors := fit.errors) is not None:
+                self._inference = fit.inference
                 self.coef_stderr_ = errors[:, :-1].astype(source.dtype)
                 self.intercept_stderr_ = errors[:, -1].astype(source.dtype)
         return self
@@ -257,17 +285,31 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         Returns
         -------
         table : str
+            Its method ``to_frame`` returns the numbers as a pandas DataFrame.
         """
         self._require_stderr(
             f'They need C=np.inf, and solver="newton-cholesky" past {MOST_FOR_NEWTON} coefficients.'
         )
-        labels = list(map(repr, self.classes_.tolist()))
-        titles = [f"Score of class {label}; the classes' scores sum to 0" for label in labels]
+        inference = self._inference or Inference.released(self._weight, self.fit_intercept)
+        labels, rows = self.classes_.tolist(), inference.rows
+        titles = {c: f"Score of class {c!r}; the classes' scores sum to 0" for c in labels}
         if len(labels) == 2:
-            titles = [f"Log-odds of class {labels[1]} against {labels[0]}"]
-        likelihood = -self._weight * self.loss_curve_[-1] if len(self.loss_curve_) else math.nan
-        heading = f"Logistic regression: {self._weight:,.10g} rows, log-likelihood {likelihood:.8g}"
-        return Text(f"{heading}\n{coefficient_tables(self, titles, None)}")
+            titles = {labels[1]: f"Log-odds of class {labels[1]!r} against {labels[0]!r}"}
+        likelihood = -rows * self.loss_curve_[-1] if len(self.loss_curve_) else math.nan
+        heading = f"Logistic regression: {rows:,.10g} rows, log-likelihood {likelihood:.8g}"
+        first = next(iter(titles))
+        titles[first] = f"{heading}\n{titles[first]}"
+        return coefficient_table(self, "class", titles, None, inference.describe(None))
+
+    @property
+    def coef_cov_(self) -> Array:
+        """The covariance of ``coef_.ravel()``, without a penalty: (d, d), or (k d, k d)."""
+        if self._inference is None:
+            raise AttributeError("coef_cov_ needs a fit that has standard errors, with C=np.inf.")
+        covariance, errors = self._inference.covariance, self.coef_stderr_
+        if covariance is None:  # The classes are separated.
+            covariance = mark_unknown(np.zeros((1, errors.size, errors.size)), errors)
+        return np.asarray(self._inference.published(covariance, errors.dtype)[0])
 
     def _predict(self, X: DataLike, output: Output) -> Array:
         source = as_source(X).keep_sparse()
@@ -297,6 +339,13 @@ class LogisticRegression(ClassifierMixin, LinearModel):
             raise ValueError(
                 f"C must be a positive number (over 1e-300) or np.inf, not {self.C!r}."
             )
+        check_inference(self)
+        for name, default in ErrorOptions._field_defaults.items():
+            if (value := getattr(self, name)) != default and self.penalty and math.inf > self.C:
+                raise ValueError(
+                    f'{name}="{value}" is for standard errors, which a penalised fit lacks. '
+                    "Use C=np.inf."
+                )
         weights = self.class_weight
         if not (isinstance(weights, Mapping | None) or str(weights) == "balanced"):
             raise ValueError(f'class_weight must be None, "balanced" or a dict, not {weights!r}.')
@@ -314,15 +363,9 @@ def _score(scores: tuple[Floats, Floats, Floats], output: Output, rows: Array) -
     if not is_sparse(rows):
         return _gramian.affine_predict(rows, *scores, output)
     centre, slopes, at_centre = scores
-    found = _gramian.sparse_project(as_core(rows), None, centre, slopes, False) + at_centre
-    if output == "label":
-        return np.asarray(found.argmax(axis=1))
-    found -= found.max(axis=1, keepdims=True)
-    # The largest term is 1. Leaving it out keeps the digits of a log-probability near zero.
-    terms = np.exp(found)
-    np.put_along_axis(terms, found.argmax(axis=1, keepdims=True), 0, axis=1)
-    found -= np.log1p(terms.sum(axis=1, keepdims=True))
-    return np.asarray(np.exp(found) if output == "probability" else found, rows.dtype)
+    found = _gramian.sparse_project(as_core(rows), None, centre, slopes, False)
+    found = _gramian.softmax(found, -at_centre, output)
+    return found if output == "label" else found.astype(rows.dtype, copy=False)
 
 
 def _classify(scores: tuple[Floats, Floats, Floats], classes: Array, rows: Array) -> Array:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian import _gramian
 from gramian._base.checks import check_number, listing, name_columns, warn
 from gramian._base.memory import check_cells_fit, check_classes_fit
 from gramian._base.types import Array, Floats, Form
@@ -23,7 +22,9 @@ from gramian._stats.classes import gather_classes
 from gramian._stats.groups import pool_statistics, source_moments
 from gramian._stats.sparse import centre_far_columns
 from gramian._stats.summary import NARROW
-from gramian.linear_model._direct import SPAN_SLACK
+from gramian.linear_model._inference import Inference
+from gramian.linear_model._logistic_errors import logistic_errors
+from gramian.linear_model._weighting import count_weighted_rows
 
 # The coefficients up to which Hessians are formed unasked.
 MOST_FOR_NEWTON = 1024
@@ -41,6 +42,7 @@ class LogisticFit(NamedTuple):
     solver: str
     weight: float
     errors: Floats | None
+    inference: Inference | None
 
 
 def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | None) -> LogisticFit:
@@ -49,7 +51,8 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
     rotatable = MOST_ROTATED_COLUMNS if solver in ("lbfgs", *DESCENTS) else MOST_FOR_NEWTON
     form: Form = "tied" if d <= rotatable or solver == "newton-cholesky" else "diag"
     # Hessians are dense. Only standard errors, or few columns, are worth them.
-    is_exact = d <= NARROW or (not penalty and d <= rotatable)
+    is_robust = options.cov_type != "classical"
+    is_exact = d <= NARROW or (not penalty and d <= rotatable) or is_robust
     is_sparse = source.is_sparse and not is_exact and solver not in ("newton-cholesky", *DESCENTS)
     if is_sparse:
         source, form, solver = source.keep_sparse(), "diag", "lbfgs"
@@ -69,6 +72,9 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
         check_cells_fit(size**2, f"The Hessians of {size} coefficients", 'Use solver="lbfgs".')
     elif solver not in ("lbfgs", *DESCENTS):
         solver = "newton-cholesky" if size <= MOST_FOR_NEWTON else "lbfgs"
+
+    if is_robust:
+        _check_robust(options.cov_type, k, size <= MOST_FOR_NEWTON or solver == "newton-cholesky")
 
     factors = _class_factors(options.class_weight, classes, moments.weight)
     totals = moments.weight if factors is None else moments.weight * factors
@@ -92,17 +98,36 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
     result, solver = _minimise(objective, theta, solver, options)
     is_newton = solver == "newton-cholesky"
 
-    errors, verdict = None, result
+    errors, inference, verdict = None, None, result
     if not penalty and (is_newton or size <= MOST_FOR_NEWTON):
         if not is_newton and result.status != "separated":
             # Gradients alone cannot tell a far minimum from none.
             verdict = newton(objective, result.theta, None, None)
-        errors = np.full((k, d + 1), np.inf)
+        has_weights = factors is not None or "sample_weight" in source.beside
+        count = count_weighted_rows(objective.source, has_weights)
+        errors, inference = (
+            np.full((k, d + 1), np.inf),
+            Inference.of(options, count, weight, intercept),
+        )
         if verdict.status not in ("separated", "unbounded"):
-            errors, verdict = _standard_errors(objective, coordinates, verdict.theta), result
+            inference, errors = logistic_errors(objective, coordinates, verdict.theta, inference)
+            verdict = result
     _report(verdict, solver, objective, coordinates)
     affine = coordinates.to_affine(result.theta * objective.units)
-    return LogisticFit(classes, affine, np.array(result.losses), solver, weight, errors)
+    return LogisticFit(classes, affine, np.array(result.losses), solver, weight, errors, inference)
+
+
+def _check_robust(cov_type: str, n_scores: int, has_hessian: bool) -> None:
+    if n_scores > 1 and cov_type in ("HC2", "HC3"):
+        raise ValueError(
+            f'cov_type="{cov_type}" needs one leverage for each row, and so two classes, but y has '
+            f'{n_scores}. Use "HC1".'
+        )
+    if not has_hessian:
+        raise ValueError(
+            f'cov_type="{cov_type}" needs solver="newton-cholesky" past {MOST_FOR_NEWTON:,} '
+            "coefficients."
+        )
 
 
 def _minimise(
@@ -170,24 +195,6 @@ def _start(
     if len(earlier) > 1:
         earlier -= earlier.mean(axis=0)
     return earlier if objective.at(earlier).loss < objective.at(theta).loss else theta
-
-
-def _standard_errors(objective: Objective, coordinates: Coordinates, theta: Floats) -> Floats:
-    hessian = objective.at(theta, hessian=True).hessian
-    units, origin = objective.units, coordinates.origin
-    assert hessian is not None
-    # The Jacobian J of coef_ and intercept_ in theta. Their covariance is J inv(H) Jᵀ.
-    axes = np.eye(len(origin)) if coordinates.axes is None else coordinates.axes
-    jacobian = np.zeros((len(origin) + 1, len(units)))
-    jacobian[:-1, :-1] = axes.T
-    jacobian[-1] = np.append(-(axes * origin).sum(axis=1), 1)
-    jacobian *= units
-    blocks = FactoredHessian(hessian, len(theta)).covariances()
-    variances = np.array([(_gramian.matmul(jacobian, b) * jacobian).sum(axis=1) for b in blocks])
-    unknown = np.square(axes[units[:-1] > 0]).sum(axis=0) < 1 - SPAN_SLACK
-    variances[:, np.append(unknown, origin[unknown].any())] = np.inf
-    errors: Floats = np.sqrt(variances.clip(min=0) / objective.weight)
-    return errors
 
 
 def _report(result: Outcome, solver: str, objective: Objective, coordinates: Coordinates) -> None:

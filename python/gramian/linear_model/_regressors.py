@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gramian._base.checks import check_floats, check_number
-from gramian._base.types import Array, Floats, Seed
+from gramian._base.estimator import on_request
+from gramian._base.types import Array, DataLike, Floats, Seed
 from gramian._stats.affine import Affine
 from gramian._stats.sparse import KeptRows
 from gramian.linear_model._direct import singular_values
+from gramian.linear_model._inference import ErrorOptions, check_inference
 from gramian.linear_model._least_squares import LeastSquares
 
 
@@ -35,6 +37,13 @@ class LinearRegression(LeastSquares):
         The most iterations of "gd", or epochs of "sgd": 10,000 by default.
     random_state : int, RandomState or Generator, optional
         Orders the rows for "sgd". The default is a fixed seed.
+    cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}, default="classical"
+        The kind of standard errors. "classical" ones assume independent errors of one variance.
+        "HC0" to "HC3" allow any variances, and "cluster" also any correlation within the
+        ``clusters`` of ``fit``. Those take one more pass over the rows.
+    weight_type : {"frequency", "precision"}, default="frequency"
+        What ``sample_weight`` means to the standard errors: a number of identical rows, or the
+        weight of weighted least squares, whose scale does not matter.
 
     Attributes
     ----------
@@ -61,6 +70,12 @@ class LinearRegression(LeastSquares):
     Frisch and Waugh (1933), Partial time regressions as compared with individual trends,
     Econometrica 1(4).
 
+    MacKinnon and White (1985), Some heteroskedasticity-consistent covariance matrix estimators with
+    improved finite sample properties, Journal of Econometrics 29(3).
+
+    Cameron, Gelbach and Miller (2011), Robust inference with multiway clustering, Journal of
+    Business and Economic Statistics 29(2).
+
     Examples
     --------
     >>> from gramian import LinearRegression
@@ -69,6 +84,8 @@ class LinearRegression(LeastSquares):
     >>> model.coef_, model.group_effects_
     (array([2.]), [array([-5.,  5.])])
     """
+
+    __metadata_request__fit = on_request("groups") | on_request("clusters")
 
     _solvers = ("auto", "gd", "sgd")
 
@@ -83,6 +100,8 @@ class LinearRegression(LeastSquares):
         solver: str = "auto",
         max_iter: int | None = None,
         random_state: Seed = None,
+        cov_type: str = "classical",
+        weight_type: str = "frequency",
     ) -> None:
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
@@ -92,10 +111,44 @@ class LinearRegression(LeastSquares):
         self.solver = solver
         self.max_iter = max_iter
         self.random_state = random_state
+        self.cov_type = cov_type
+        self.weight_type = weight_type
+
+    def fit(
+        self,
+        X: DataLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        clusters: ArrayLike | None = None,
+    ) -> Self:
+        """Fit in one pass over the rows, or three with ``groups``, and one more for ``cov_type``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With ``groups``, it may be None or have no columns.
+        y : array-like of shape (n,) or (n, t)
+        sample_weight : array-like of shape (n,), optional
+            How many times each row counts, or its precision: see ``weight_type``.
+        groups : array-like of shape (n,) or (n, 2), optional
+            Labels of one or two factors, each of whose levels gets an intercept. Of two, the
+            smaller may have at most 10,000 levels.
+        clusters : array-like of shape (n,) or (n, 2), optional
+            For ``cov_type="cluster"``: labels of the sets of rows whose errors may be correlated,
+            in one way or two.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, groups, clusters)
 
     @property
     def singular_(self) -> Array:
         """The singular values (min(n, d),) of the centred columns, computed when read."""
+        if getattr(self, "n_features_in_", None) == 0:
+            return np.zeros(0)
         summary = getattr(self, "_within", None) or getattr(self, "_summary", "")
         if summary is None or isinstance(summary, str | KeptRows):
             raise AttributeError('singular_ needs a fit with solver="auto".')
@@ -104,6 +157,22 @@ class LinearRegression(LeastSquares):
         values = np.zeros(min(summary.n_rows, d), self._dtype_name)
         values[: len(found)] = found[: len(values)]
         return values
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_inference(self)
+        if self.cov_type != "classical" and (option := super()._inexact_option()):
+            raise ValueError(
+                f'{option} gives no standard errors, and so takes no cov_type="{self.cov_type}". '
+                'Use solver="auto".'
+            )
+
+    def _error_options(self) -> ErrorOptions:
+        return ErrorOptions(self.cov_type, self.weight_type)
+
+    def _inexact_option(self) -> str | None:
+        robust = None if self.cov_type == "classical" else f'cov_type="{self.cov_type}"'
+        return super()._inexact_option() or robust
 
     def _penalties(self, n_targets: int) -> Floats:
         return np.zeros(n_targets)

@@ -23,6 +23,7 @@ from gramian._stats.summary import (
     merge_summaries,
 )
 from gramian.linear_model._many_targets import ManyTargets, gather_many, merge_many
+from gramian.linear_model._weighting import UNWEIGHTED, RowCount
 
 REMEDY = 'Use fewer columns, or solver="gd", which keeps no matrix.'
 RegressionData: TypeAlias = Doubled | WideRows | ManyTargets
@@ -34,17 +35,24 @@ RegressionData: TypeAlias = Doubled | WideRows | ManyTargets
     n_rows=COUNT,
     is_flat=FLAG,
     heaviest=NUMBER,
+    weighting=COUNT,
     data=either(where(MOMENTS_OR_ROWS, d="d+t"), record(ManyTargets)),
 )
 class RegressionSummary(NamedTuple):
     """Moments, or the rows while those are smaller, and the shape that ``y`` came in."""
 
     data: RegressionData
+    # Those of positive weight.
     n_rows: int
     n_targets: int
     is_flat: bool
     # The largest weight of a row, or 0 if that is not known.
     heaviest: float = 0.0
+    weighting: int = UNWEIGHTED
+
+    @property
+    def row_count(self) -> RowCount:
+        return RowCount(self.n_rows, self.weighting)
 
     def epsilon(self, dtype: np.dtype[Any]) -> float:
         """Return the rounding of the rows, as a share of a column's weighted length.
@@ -63,7 +71,9 @@ class RegressionSummary(NamedTuple):
         return as_moments(self.data)
 
 
-record_migration("regression_summary", version=1)(lambda plain: plain | {"heaviest": 0.0})
+record_migration("regression_summary", version=1)(
+    lambda plain: plain | {"heaviest": 0.0, "weighting": UNWEIGHTED}
+)
 
 
 def real_targets(chunk: Chunk) -> Floats:
@@ -71,10 +81,12 @@ def real_targets(chunk: Chunk) -> Floats:
     return np.require(chunk.target, np.float64, ["C", "A"]).reshape(len(chunk.rows), -1)
 
 
-def gather(source: Source) -> RegressionSummary:
+def gather(source: Source, *, is_only_pass: bool = True) -> RegressionSummary:
     if source.n_columns > NARROW and source.repeatable:
         check_summary_fits(source.count_rows(), source.n_columns, REMEDY)
-    return sparse_if_tall(source).expect_one_pass().in_long_chunks().reduce(_summarise_chunk, merge)
+    rows = sparse_if_tall(source)
+    rows = rows.expect_one_pass() if is_only_pass else rows
+    return rows.in_long_chunks().reduce(_summarise_chunk, merge)
 
 
 def merge(first: RegressionSummary, second: RegressionSummary) -> RegressionSummary:
@@ -85,7 +97,8 @@ def merge(first: RegressionSummary, second: RegressionSummary) -> RegressionSumm
         )
     data = _merge_data(first.data, second.data, first.n_targets)
     heaviest = max(first.heaviest, second.heaviest)
-    return first._replace(data=data, n_rows=first.n_rows + second.n_rows, heaviest=heaviest)
+    n_rows, weighting = first.row_count.plus(second.row_count)
+    return first._replace(data=data, n_rows=n_rows, heaviest=heaviest, weighting=weighting)
 
 
 def _merge_data(first: RegressionData, second: RegressionData, t: int) -> RegressionData:
@@ -123,7 +136,8 @@ def _summarise_chunk(chunk: Chunk) -> RegressionSummary:
         kept = slice(None) if weight.all() else weight > 0
         data = WideRows(rows[kept], weight[kept].copy(), column_moments(chunk))
     heaviest = 0.0 if chunk.weight is None else float(chunk.weight.max(initial=0))
-    return RegressionSummary(data, n, t, chunk.target.ndim == 1, heaviest)
+    n_rows, weighting = RowCount.of(chunk)
+    return RegressionSummary(data, n_rows, t, chunk.target.ndim == 1, heaviest, weighting)
 
 
 def column_moments(chunk: Chunk) -> Statistics:

@@ -177,22 +177,28 @@ impl Root {
         DMatrix::from_fn(rank, free, |row, col| rows[row].high[col])
     }
 
-    /// The diagonal of `(L₁ L₁ᵀ)⁻¹`.
-    pub fn inverse_diagonal(&self) -> Result<Vec<f64>> {
-        let (rank, squares) =
-            (self.rank, |column: &[f64]| crate::linalg::matrix::length(column).powi(2));
+    /// `L₁⁻¹`, rounded.
+    pub fn inverse(&self) -> Result<DMatrix<f64>> {
+        let rank = self.rank;
+        let mut inverse = owned(self.rounded().row_range(0..rank))?;
         if self.is_plain {
-            let mut inverse = owned(self.rounded().row_range(0..rank))?;
             blas::invert_lower(view_mut(&mut inverse));
-            return Ok((0..rank).map(|col| squares(view(&inverse).col(col))).collect());
+            return Ok(inverse);
         }
-        let of_column = |col| {
+        for col in 0..rank {
             exec::checkpoint();
             let mut unit = Doubles::zeros(&[rank])?;
             unit.high[col] = 1.0;
             self.forward(&mut unit);
-            Ok(squares(&unit.high))
-        };
-        (0..rank).map(of_column).collect()
+            inverse.column_mut(col).copy_from_slice(&unit.high);
+        }
+        Ok(inverse)
+    }
+
+    /// The diagonal of `(L₁ L₁ᵀ)⁻¹`.
+    pub fn inverse_diagonal(&self) -> Result<Vec<f64>> {
+        let inverse = self.inverse()?;
+        let length = |col| crate::linalg::matrix::length(view(&inverse).col(col));
+        Ok((0..self.rank).map(|col| length(col).powi(2)).collect())
     }
 }

@@ -56,9 +56,7 @@ pub fn subtract_effects(
         residuals.shape() == (rows.len(), rows.columns()),
         "the result must have the rows' shape"
     );
-    effects.iter().try_for_each(|(codes, table)| {
-        rows.require_codes(Some(codes), table.rows()).and(rows.require_columns(table.cols()))
-    })?;
+    require_effects(rows, effects)?;
     exec::run(100.0 * (rows.len() * rows.columns()) as f64, || {
         exec::for_each(residuals.row_bands(4 * BLOCK), |(first, mut band)| {
             let range = first..first + band.rows();
@@ -76,6 +74,12 @@ pub fn subtract_effects(
         });
     });
     Ok(())
+}
+
+pub(super) fn require_effects(rows: Rows, effects: &[(&[i32], MatRef<f64>)]) -> Result<()> {
+    effects.iter().try_for_each(|(codes, table)| {
+        rows.require_codes(Some(codes), table.rows()).and(rows.require_columns(table.cols()))
+    })
 }
 
 /// Numbers the connected parts of the graph whose edges join `first[i]` to `second[i]`, in order of

@@ -7,8 +7,10 @@ mod normal;
 mod polynomial;
 mod products;
 pub(super) mod residuals;
+mod sandwich;
 
 pub use descent::Descent;
 pub use loss::{Evaluation, Linear, Targets};
-pub use normal::{Fit, Options};
+pub use normal::{Fit, Options, whitener};
 pub use polynomial::polyfit;
+pub use sandwich::{Leverage, Meat, Robust, Sandwich};

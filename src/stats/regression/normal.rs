@@ -6,7 +6,7 @@ use crate::Result;
 use crate::error::require;
 use crate::linalg::doubled::{Doubled, Doubles, Root};
 use crate::linalg::least_norm::Solutions;
-use crate::linalg::matrix::length;
+use crate::linalg::matrix::{length, zeros};
 use crate::linalg::rounding::{Cancellation, Doubts, Ranked, Targets, settle};
 use crate::stats::moments::DoubledMoments;
 
@@ -63,14 +63,12 @@ impl Fit {
 
     /// Solves for every target. The number of rows says how much a column could explain by chance.
     pub fn of_rows(moments: DoubledMoments, options: Options, rows: usize) -> Result<Self> {
-        let (width, targets) = (moments.columns(), options.penalties.len());
-        require!((1..width).contains(&targets), "there must be at least one column and one target");
+        let d = options.predictors(&moments)?;
         require!(
             options.penalties.iter().all(|penalty| (0.0..f64::INFINITY).contains(penalty)),
             "the penalties must be finite and not negative"
         );
         let moments = if options.intercept { moments } else { moments.uncentred() };
-        let d = width - targets;
         let mut fit = Fit::default();
         let mut factor = |penalty: f64| {
             if penalty > 0.0 {
@@ -100,11 +98,31 @@ impl Fit {
     }
 }
 
+/// A matrix `W`, with a row for each independent column, that turns their Gram matrix `G` into
+/// `W G Wᵀ = I`. The rank is that of the fit without a penalty, whose covariance follows from `WᵀW`.
+pub fn whitener(moments: DoubledMoments, options: Options, rows: usize) -> Result<DMatrix<f64>> {
+    let d = options.predictors(&moments)?;
+    let moments = if options.intercept { moments } else { moments.uncentred() };
+    let root = Equations::without_rounding(&moments, options, rows)?.0.root;
+    let (inverse, mut whitener) = (root.inverse()?, zeros(root.rank, d)?);
+    for (place, &col) in root.order[..root.rank].iter().enumerate() {
+        whitener.set_column(col, &inverse.column(place));
+    }
+    Ok(whitener)
+}
+
 fn dot(first: &Doubles, second: &Doubles) -> Doubled {
     first.iter().zip(second.iter()).map(|(a, b)| a * b).sum()
 }
 
 impl Options<'_> {
+    /// How many of the moments' columns are not targets.
+    fn predictors(&self, moments: &DoubledMoments) -> Result<usize> {
+        let (width, targets) = (moments.columns(), self.penalties.len());
+        require!((1..width).contains(&targets), "there must be at least one column and one target");
+        Ok(width - targets)
+    }
+
     /// The columns of the targets without a penalty, after `d` predictors.
     fn unpenalised(&self, d: usize) -> impl Iterator<Item = usize> {
         (d..).zip(self.penalties).filter(|(_, penalty)| **penalty == 0.0).map(|(target, _)| target)

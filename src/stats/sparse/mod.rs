@@ -3,6 +3,7 @@
 //! Centring is implicit: `(X - c) V = X V - c V`. Columns are passed as the rows of the transpose.
 
 mod factors;
+mod leverage;
 mod loss;
 mod moments;
 mod products;

@@ -71,7 +71,7 @@ OTHERS = {
 
 def continued(name, model):
     """Return a model's answers after more rows, or nothing if it cannot take any."""
-    inexact = ("unfitted", "lda_inexact", "linear_groups", "ridge_descent")
+    inexact = ("unfitted", "lda_inexact", "linear_groups", "linear_clustered", "ridge_descent")
     if name in inexact or not hasattr(model, "partial_fit"):
         return {}
     rows = SAVED.CASES[name][1]

@@ -80,6 +80,12 @@ CASES = {
     "factorization": (lambda: gr.MatrixFactorization(2, random_state=0).fit(FRAME), FRAME),
     "linear": (lambda: gr.LinearRegression().fit(X, TARGETS[:, 0]), X),
     "linear_groups": (lambda: gr.LinearRegression().fit(X, TARGETS, groups=GROUPS), X),
+    "linear_clustered": (
+        lambda: gr.LinearRegression(cov_type="cluster").fit(
+            X, TARGETS, clusters=np.arange(120) % 40
+        ),
+        X,
+    ),
     "ridge": (lambda: gr.Ridge(np.array([1.0, 2.0])).fit(X, TARGETS), X),
     "ridge_many_targets": (lambda: gr.Ridge().fit(X[:4], WIDE), X),
     "ridge_descent": (lambda: gr.Ridge(solver="gd").fit(X, TARGETS[:, 0]), X),
