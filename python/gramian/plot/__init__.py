@@ -2,6 +2,16 @@
 
 from gramian.plot._curves import convergence, selection, spectrum
 from gramian.plot._mixture import mixture
+from gramian.plot._pairs import pairs
 from gramian.plot._regions import decision_regions
+from gramian.plot._uncertainty import uncertainty
 
-__all__ = ["convergence", "decision_regions", "mixture", "selection", "spectrum"]
+__all__ = [
+    "convergence",
+    "decision_regions",
+    "mixture",
+    "pairs",
+    "selection",
+    "spectrum",
+    "uncertainty",
+]

@@ -19,7 +19,7 @@ _LONGEST_LEGEND, _LEGEND_ROWS = 32, 16
 # Beyond so many, no eye could tell a new colour from the others.
 _MOST_COLOURS = 128
 # Neither like black text, nor lost on a white page.
-_DARKEST, _LIGHTEST = 0.4, 0.85
+_DARKEST, _LIGHTEST = 0.4, 0.8
 # Ottosson's Oklab: from linear sRGB to the cones' responses, and from their cube roots to L, a, b.
 _TO_CONES = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]]
 _TO_OKLAB = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
@@ -83,3 +83,13 @@ def add_legend(ax: Any, handles: Sequence[Any], labels: Sequence[Any], **options
         box, share = ax.get_position(), legend.get_window_extent().width / ax.bbox.width
         ax.set_position(box.shrunk(max(1 - share, 0.5), 1))
         ax.set_in_layout(True)
+
+
+def name_components(ax: Any, handles: list[Any], weights: Floats, **options: Any) -> None:
+    labels = [f"{j}: {share:.1%}" for j, share in enumerate(weights / weights.sum())]
+    add_legend(ax, handles, labels, title="component", **options)
+
+
+def dots(colours: Array) -> list[Any]:
+    """Return a legend's handles for points of these colours."""
+    return [matplotlib("lines").Line2D([], [], marker="o", ls="", color=tint) for tint in colours]

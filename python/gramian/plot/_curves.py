@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gramian._base.checks import check_choice, check_floats
+from gramian._base.types import Floats
 from gramian.mixture import BayesianGaussianMixture, Selection
-from gramian.plot._canvas import add_legend, axes_or_new, label_axes, palette, whole_ticks
+from gramian.plot._canvas import (
+    add_legend,
+    axes_or_new,
+    label_axes,
+    matplotlib,
+    palette,
+    whole_ticks,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +26,8 @@ if TYPE_CHECKING:
 # Singular values that span more than this ratio get a logarithmic axis.
 _WIDE_RANGE = 1e3
 _MOST_MARKERS = 50
+_MARKERS = "os^Dv<>"
+_TICKS = 8
 
 
 def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -73,7 +84,8 @@ def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
 def selection(result: Selection, *, criterion: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw a criterion against the number of components, for each covariance type.
 
-    A star marks ``result.best_``. Collapsed fits, whose scores mean nothing, are gaps.
+    A star marks ``result.best_``. Collapsed fits, whose scores mean nothing, are gaps. The axis is
+    linear near the lowest score and logarithmic far above it, so poor fits flatten nothing.
 
     Parameters
     ----------
@@ -105,10 +117,12 @@ def selection(result: Selection, *, criterion: str | None = None, ax: Axes | Non
 
     ax, lines = axes_or_new(ax), []
     labels = list(dict.fromkeys(table["covariance_type"].tolist()))
-    for kind, colour in zip(labels, palette(len(labels)), strict=True):
-        lines += ax.plot(counts[kinds == kind], scores[kinds == kind], marker="o", color=colour)
+    for kind, colour, marker in zip(labels, palette(len(labels)), cycle(_MARKERS)):
+        own = kinds == kind
+        lines += ax.plot(counts[own], scores[own], marker=marker, color=colour, ms=5, lw=1.2)
     chosen = (counts == best.n_components) & (kinds == best.covariance_type)
     lines += ax.plot(counts[chosen], scores[chosen], "*", color="black", markersize=14)
+    _magnify_lowest(ax, scores[np.isfinite(scores)])
     label_axes(ax, "components", f"{criterion.upper()} (lower is better)")
     whole_ticks(ax)
     add_legend(ax, lines, [*labels, f"best by {result.criterion.upper()}"])
@@ -150,6 +164,31 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     label_axes(ax, "iteration", bound if is_mixture else "loss")
     whole_ticks(ax)
     return ax
+
+
+def _magnify_lowest(ax: Any, scores: Floats) -> None:
+    """Scale the axis by asinh of the excess over the lowest score, over its lower quartile."""
+    lowest = scores.min(initial=np.inf)
+    if not len(excess := scores[scores > lowest] - lowest):
+        return
+    unit = np.quantile(excess, 0.25, method="lower")
+
+    def forward(values: Any) -> Any:
+        return np.arcsinh((values - lowest) / unit)
+
+    def inverse(heights: Any) -> Any:
+        return lowest + unit * np.sinh(heights)
+
+    ax.set_yscale("function", functions=(forward, inverse))
+    # Ticks at even heights, each rounded as far as the gap to its neighbours allows.
+    ticks = inverse(np.linspace(0, forward(scores.max()), _TICKS))
+    slack = np.gradient(ticks) / 2
+    steps = 10 ** np.floor(np.log10(slack))
+    steps *= np.where(slack >= 5 * steps, 5, np.where(slack >= 2 * steps, 2, 1))
+    ticker = matplotlib("ticker")
+    ax.yaxis.set_major_locator(ticker.FixedLocator(np.unique(np.round(ticks / steps) * steps)))
+    ax.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.12g}"))
+    ax.grid(axis="y", color="0.9")
 
 
 def _marker(points: Any) -> str | None:

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from gramian._base.checks import check_integer
 from gramian._base.types import DataLike, Floats
 from gramian._sources import NO_TARGET
-from gramian.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from gramian.mixture import GaussianMixture
+from gramian.discriminant_analysis._classifier import BayesClassifier
 from gramian.mixture._gaussian_components import GaussianComponents
-from gramian.plot._canvas import add_legend, axes_or_new, label_axes, matplotlib, palette
-from gramian.plot._rows import pick_columns, predict_unnamed, sample_rows
+from gramian.mixture._likelihood import LikelihoodMixture
+from gramian.plot._canvas import add_legend, axes_or_new, dots, label_axes, matplotlib, palette
+from gramian.plot._rows import column_titles, pick_columns, predict_unnamed, sample_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MARGIN = 0.08
 _FINEST = 2000
 # These take NaN as a cell to integrate out.
-_INTEGRATING = (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis, GaussianMixture)
+_INTEGRATING = (BayesClassifier, LikelihoodMixture)
 
 
 def decision_regions(
@@ -37,8 +37,8 @@ def decision_regions(
 ) -> Axes:
     """Colour the plane of two columns by the predicted class, under the rows.
 
-    The discriminants and GaussianMixture integrate any other columns out. Other models
-    hold them at their means in ``X``.
+    The discriminants, and the mixtures that take NaN, integrate any other columns out. Other
+    models hold them at their means in ``X``.
 
     Parameters
     ----------
@@ -81,7 +81,7 @@ def decision_regions(
             raise TypeError(f"model must be a classifier or a mixture of Gaussians, not {name}.")
         classes, d = np.asarray(model.classes_), model.n_features_in_
     shown = sample_rows(model, d, X, y)
-    picked, titles = pick_columns(columns, d, shown.names)
+    picked = pick_columns(columns, d, shown.names)
     if len(picked) != 2:
         raise ValueError("Decision regions need two columns, but there is only one to draw.")
 
@@ -106,11 +106,10 @@ def decision_regions(
     ax.pcolormesh(across, up, np.array(winners), cmap=pale, rasterized=True, **limits)
     first, second = shown.rows[:, picked].T
     ax.scatter(first, second, c=colours[codes], s=16, edgecolors="white", linewidths=0.4)
-    label_axes(ax, *titles)
+    label_axes(ax, *column_titles(picked, shown.names))
     if d > 2:
         ax.set_title(f"Other columns {'integrated out' if integrates else 'at their means'}")
-    dots = [matplotlib("lines").Line2D([], [], marker="o", ls="", color=tint) for tint in colours]
-    add_legend(ax, dots, list(classes))
+    add_legend(ax, dots(colours), list(classes))
     return ax
 
 

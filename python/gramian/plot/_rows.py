@@ -45,13 +45,13 @@ def sample_rows(model: Any, n_columns: int, X: Any, y: Any = NO_TARGET) -> PlotS
     return PlotSample(sample.rows, sample.weight, sample.extras.get("labels"), mean, names)
 
 
-def pick_columns(columns: Any, n_columns: int, names: Any) -> tuple[Array, list[str]]:
-    """Return the positions and titles of the chosen columns: by default, the first two."""
+def pick_columns(columns: Any, n_columns: int, names: Any) -> Array:
+    """Return the positions of the chosen columns: by default, the first two."""
     chosen = list(range(min(n_columns, 2))) if columns is None else columns
     positions = column_indices(chosen, n_columns, names)
     if not 1 <= len(positions) <= 2:
         raise ValueError(f"columns must name one or two columns, not {len(positions)}.")
-    return positions, column_titles(positions, names)
+    return positions
 
 
 def column_titles(positions: Any, names: Any) -> list[str]:
