@@ -76,12 +76,14 @@ def put_functions_in(module, ours):
             setattr(module, name, for_real_input(function, getattr(module, name)))
 
 
-def run(library, differences, suites, leave_out=()):
+def run(library, differences, suites, leave_out=(), exact_words=False):
     """Run the suites that the command line names, or all. Each puts ours in and lists its tests.
 
     Tests with a word of ``leave_out`` in their names say nothing about gramian, and are not run.
+    With ``exact_words``, errors and warnings must have the messages that the tests expect.
     """
-    pytest.raises, pytest.warns = in_any_words(pytest.raises), in_any_words(pytest.warns)
+    if not exact_words:
+        pytest.raises, pytest.warns = in_any_words(pytest.raises), in_any_words(pytest.warns)
     arguments = sys.argv[1:]
     options = [argument for argument in arguments if argument not in (*suites, ANY_RELEASE)]
     options = ["-k", " and ".join(f"not {word}" for word in leave_out), *options]

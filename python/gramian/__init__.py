@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gramian import plot
     from gramian import scipy as scipy  # Not in __all__, where it would hide SciPy itself.
     from gramian._base.storage.files import load, save
+    from gramian._patch import patch_sklearn, unpatch_sklearn
     from gramian.decomposition import PCA, MatrixFactorization, TruncatedSVD
     from gramian.discriminant_analysis import (
         LinearDiscriminantAnalysis,
@@ -60,6 +61,7 @@ __all__ = [
     "linalg",
     "load",
     "moments",
+    "patch_sklearn",
     "plot",
     "polyfit",
     "save",
@@ -67,12 +69,15 @@ __all__ = [
     "select_mixture",
     "set_num_threads",
     "show_config",
+    "unpatch_sklearn",
 ]
 
 # Estimators load on first use, because importing scikit-learn is slow.
 _LAZY_MODULES = {
     "load": "_base.storage.files",
     "save": "_base.storage.files",
+    "patch_sklearn": "_patch",
+    "unpatch_sklearn": "_patch",
     "plot": "plot",
     "scipy": "scipy",
     "PCA": "decomposition",
