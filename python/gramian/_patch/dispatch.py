@@ -23,6 +23,8 @@ from gramian._patch.translation import RefusalError, translation_for
 # Public methods that scikit-learn's `fit` may call, so that an override would be missed.
 _CALLED_BY_FIT = frozenset({"fit_predict", "fit_transform", "path"})
 _FLOATS = [np.float64, np.float32]
+# Where a mixture's `predict_proba` breaks even, as timed with 2 to 300 columns.
+_LEAST_ROWS, _LEAST_ROWS_A_COLUMN = 500, 10
 # The model whose call has gone to scikit-learn, where one of its methods may call another.
 _FALLEN_BACK: ContextVar[Any] = ContextVar("fallen_back", default=None)
 
@@ -169,11 +171,11 @@ def _validated(model: Any, ours: Any, X: Any, y: Any) -> tuple[Any, Any]:
 
 def _predict(original: type, model: Any, method: str, X: Any) -> Any:
     """Predict by a mixture of the present attributes, which the program may have set by hand."""
+    if len(X) < max(_LEAST_ROWS, _LEAST_ROWS_A_COLUMN * np.shape(model.means_)[1]):
+        raise RefusalError("so few rows would not repay factoring the covariances")
     ours = find_class(original.__name__)(covariance_type=model.covariance_type)
     vars(ours).update(_fitted_attributes(original, model))
     X = validate_data(model, X, reset=False)
-    if len(X) < X.shape[1]:
-        raise RefusalError("there are too few rows to repay factoring the covariances")
     X = X.astype(np.result_type(X, model.means_, model.precisions_cholesky_), copy=False)
     return getattr(ours, method)(X)
 

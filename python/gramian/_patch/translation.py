@@ -15,6 +15,10 @@ from gramian._sources.libraries import is_sparse
 Named = dict[str, Any]
 _RELEASE = tuple(int(part) for part in sklearn.__version__.split(".")[:2])
 
+_EARLY = "max_iter may stop the fit early, at a point that depends on the solver"
+# Past this many columns, and with fewer rows for each, L-BFGS beat Newton's method in timings.
+_NARROW, _TALL = 200, 10
+
 
 class RefusalError(Exception):
     """The call belongs to scikit-learn, for this reason."""
@@ -129,11 +133,13 @@ class _LogisticRegression(Translation):
         _refuse_if(given["max_iter"] < defaults["max_iter"], _EARLY)
         has_l1 = penalty in ("l1", "elasticnet") or given["l1_ratio"]
         _refuse_if(has_l1 and solver != "saga", f"solver={solver!r} takes no L1 penalty")
+        n, d = np.shape(X)
+        if solver != "newton-cholesky" and not has_l1 and d > max(_NARROW, n / _TALL):
+            return given | {"solver": "lbfgs", "max_iter": None}
         # Any tolerance of scikit-learn's is met at the optimum, which is what our defaults reach.
         return given | {"solver": "auto", "tol": None, "max_iter": None}
 
 
-_EARLY = "max_iter may stop the fit early, at a point that depends on the solver"
 _TRANSLATIONS = {
     "PCA": _PCA(),
     "TruncatedSVD": _Decomposition(),
