@@ -9,14 +9,14 @@ RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test test-oldest test-neon lint bench quality docs chart wheel build
+.PHONY: demo test test-oldest test-clients bench-clients test-neon lint bench quality docs chart wheel build
 # Two runs of pip in one environment would corrupt it.
 .NOTPARALLEL:
 
 demo: $(VENV)/demo.group build
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/test.group $(VENV)/suites.group build
+test: $(VENV)/test.group $(VENV)/suites.group $(VENV)/onnx.group build
 	cargo test --release -p gramian -p gramian-kernels
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 	$(BIN)/python tests/scikit_learn_suite.py --quiet --disable-warnings
@@ -28,6 +28,21 @@ test-oldest: build
 	$(BIN)/python -m venv $(VENV)/oldest
 	$(BIN)/python -m pip --python $(VENV)/oldest install --quiet --group oldest
 	PYTHONPATH="$(CURDIR)/python" $(VENV)/oldest/bin/pytest --numprocesses auto --maxprocesses 4
+
+# Other people's packages bound the versions of pandas and NumPy, so they too have an environment.
+CLIENTS := PYTHONPATH="$(CURDIR)/python:$(CURDIR)/benches" $(VENV)/clients/bin/python
+
+test-clients: $(VENV)/clients.stamp build
+	$(CLIENTS) -m gramian -m pytest tests/clients
+	$(CLIENTS) tests/patched_suite.py --quiet --disable-warnings
+
+bench-clients: $(VENV)/clients.stamp build
+	$(CLIENTS) -m compare $(OPTIONS) clients
+
+$(VENV)/clients.stamp: $(VENV)/tools.stamp pyproject.toml
+	$(BIN)/python -m venv $(VENV)/clients
+	$(BIN)/python -m pip --python $(VENV)/clients install --quiet --group clients
+	touch $@
 
 test-neon: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER ?= aarch64-linux-gnu-gcc
 test-neon: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER ?= qemu-aarch64 -L /usr/aarch64-linux-gnu

@@ -35,7 +35,7 @@ def command_line() -> argparse.ArgumentParser:
         "patterns",
         nargs="*",
         help="parts of row names, with * and ? as wildcards (default: all). The small-*, "
-        "sweep-* and cliffs-* rows run only for a pattern that starts with that word",
+        "sweep-*, cliffs-* and clients-* rows run only for a pattern that starts with that word",
     )
     add("--list", action="store_true", help="name the rows and run nothing")
     add("--markdown", action="store_true", help="print a Markdown table")

@@ -71,7 +71,9 @@ def _pickle_as(named: type, displaced: type) -> None:
     """Pickle instances of both classes under scikit-learn's name, so that they load anywhere."""
 
     def reduce(model: Any) -> Any:
-        return copyreg._reconstructor, (named, object, None), model.__getstate__()  # type: ignore[attr-defined]
+        twin: Any = object.__new__(named)  # Only the named class adds scikit-learn's version.
+        vars(twin).update(vars(model))
+        return copyreg._reconstructor, (named, object, None), twin.__getstate__()  # type: ignore[attr-defined]
 
     copyreg.dispatch_table.pop(named, None)
     copyreg.pickle(displaced, reduce)

@@ -48,7 +48,7 @@ def unpatch_sklearn() -> None:
 
 def turn_on(verbose: bool) -> None:
     was_on = STATUS.is_on
-    if was_on and STATUS.verbose == verbose:
+    if was_on and (STATUS.verbose or not verbose):  # A program's own call keeps -v.
         return
     STATUS.is_on, STATUS.verbose = True, bool(verbose)
     STATUS.reported.clear()
