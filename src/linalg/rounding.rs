@@ -152,6 +152,11 @@ impl Targets {
         (4.0 * epsilon).powi(2) * uncentred + (64.0 * epsilon).powi(2) * centred
     }
 
+    /// Whether the further directions of `with` explain too much of a target to pass for rounding.
+    pub fn need<F: Ranked>(&self, with: &F, without: &F) -> Result<bool> {
+        Ok(with.rank() > without.rank() && self.gain(with, without)? == Gain::Clear)
+    }
+
     /// Under chance, the share of the residual that `q` of `n` directions explain is Beta(q/2, (n-q)/2),
     /// whose tail is bounded by `exp(-n/2 · KL(q/n ‖ share))`.
     fn gain<F: Ranked>(&self, with: &F, without: &F) -> Result<Gain> {

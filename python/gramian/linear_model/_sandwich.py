@@ -20,6 +20,9 @@ from gramian._base.memory import check_cells_fit, row_blocks
 from gramian._base.types import Array, Codes, Floats
 from gramian._optimize.objective import Loss
 from gramian._sources import Chunk, Source
+from gramian._sources.libraries import is_sparse
+from gramian._sources.sparse import as_core
+from gramian._stats.doubled import chunk_doubled
 from gramian.linear_model._clusters import ClusterSums, chunk_clusters, merge_clusters
 from gramian.linear_model._direct import SPAN_SLACK
 from gramian.linear_model._inference import Inference, mark_unknown
@@ -27,7 +30,7 @@ from gramian.linear_model._inference import Inference, mark_unknown
 # Tests over-reject with fewer clusters than 20 to 50 (Cameron and Miller, 2015).
 _FEW_CLUSTERS = 30
 # Up to this variance inflation, a meat that is whitened after the pass keeps twelve digits.
-_MOST_INFLATION = 1e4
+MOST_INFLATION = 1e4
 # How near to 1 a leverage counts as 1: its rounding grows with the inflation, within these bounds.
 _LEAST_SLACK, _MOST_SLACK = 1e-10, 1e-6
 _LEVERAGE_POWERS = {"HC2": 1, "HC3": 2}
@@ -50,6 +53,7 @@ class Absorbed(Protocol):
 class Estimate(NamedTuple):
     """A fitted model, in the coordinates of a pass: the centred columns, and then a one."""
 
+    # Its rows may be sparse only for HC0 and HC1 of least squares, without effects.
     source: Source
     loss: Loss
     centre: Floats
@@ -164,9 +168,9 @@ def _robust_meats(estimate: Estimate, inference: Inference) -> tuple[Sequence[Fl
         slack = 16 * float(np.finfo(np.float64).eps) * estimate.inflation
         absorbed = estimate.absorbed.leverage() if estimate.absorbed else None
         leverage = power, absorbed, min(max(slack, _LEAST_SLACK), _MOST_SLACK)
-    # Whitening the rows triples the pass's cost, and is slower only if that spares no columns.
+    # Whitening the rows triples the pass's cost, unless it leaves far fewer columns.
     is_whitened = estimate.loss != "softmax" and bool(
-        leverage or estimate.inflation > _MOST_INFLATION or 2 * len(whitener) < whitener.shape[1]
+        leverage or estimate.inflation > MOST_INFLATION or 2 * len(whitener) < whitener.shape[1]
     )
     own = whitener if is_whitened else None
     gather = partial(_chunk_meat, _as_pass(estimate), inference.is_frequency, own, leverage)
@@ -184,9 +188,32 @@ def _robust_meats(estimate: Estimate, inference: Inference) -> tuple[Sequence[Fl
 def _chunk_meat(
     work: _Pass, is_frequency: bool, whitener: Floats | None, leverage: Any, chunk: Chunk
 ) -> tuple[Floats, Floats]:
+    if is_sparse(chunk.rows):
+        meats = _sparse_meats(work, is_frequency, chunk)
+        if whitener is not None:
+            meats = np.array([_congruence(whitener, meat) for meat in meats])
+        return meats, np.empty((0, meats.shape[1]))
     if leverage is not None and leverage[1] is not None:
         leverage = leverage[0], leverage[1](chunk) * work.unit, leverage[2]
     return _gramian.robust_meat(*work.arguments(chunk), is_frequency, whitener, leverage)
+
+
+def _sparse_meats(work: _Pass, is_frequency: bool, chunk: Chunk) -> Floats:
+    """Return those of least squares, which are moments with the squared residuals for weights."""
+    rows, targets, weight, (_, centre, coefficients), _ = work.arguments(chunk)
+    slopes, d = np.ascontiguousarray(coefficients[:, :-1]), len(centre)
+    residuals = _gramian.sparse_project(as_core(rows), weight, centre, slopes, False)
+    residuals += coefficients[:, -1] - targets
+    if weight is not None:
+        residuals[weight == 0] = 0
+        residuals *= (np.sqrt(weight) if is_frequency else weight)[:, None]
+    meats = np.zeros((len(slopes), d + 1, d + 1))
+    for target, column in enumerate(residuals.T):
+        total, mean, scatter = chunk_doubled(Chunk(rows, None, np.square(column)))
+        shift = np.append(mean[0] - centre + mean[1], 1)
+        meats[target] = np.outer(total[0] * shift, shift)
+        meats[target, :d, :d] += scatter[0]
+    return meats
 
 
 def _add_meats(

@@ -13,7 +13,7 @@ from gramian.linear_model import _direct
 from gramian.linear_model._absorb import Absorption
 from gramian.linear_model._absorbed_errors import AbsorbedGroups
 from gramian.linear_model._inference import Inference, mark_unknown
-from gramian.linear_model._sandwich import Estimate, sandwich
+from gramian.linear_model._sandwich import MOST_INFLATION, Estimate, sandwich
 from gramian.linear_model._summary import RegressionData, real_targets
 
 
@@ -63,12 +63,18 @@ def robust_errors(
     at_centre = low[d:] - (slopes * low[:d]).sum(axis=1)
     coefficients = np.column_stack([slopes, at_centre]) / scales[:, None]
 
+    inverse = np.square(inner).sum(axis=0)
+    inflation = float((inverse * squares).max())
     groups, centre, offsets = None, high[:d].copy(), [high[None, d:].copy()]
     if isinstance(rows, Absorption):
         groups = AbsorbedGroups.of(rows, inference)
         inference = inference._replace(singletons=groups.singletons)
         offsets += [factor.effects[:, d:].copy() for factor in rows.factors]
         rows = groups.without_singletons(rows.source)
+    elif inference.cov_type in ("HC0", "HC1") and inflation <= MOST_INFLATION:
+        # Sparse rows are centred implicitly, which costs a far column's residuals their digits.
+        is_near = (np.abs(centre) * np.sqrt(inverse * weight)).max() <= MOST_INFLATION
+        rows = rows.keep_sparse() if is_near else rows
     estimate = Estimate(
         rows.derive(partial(_scaled_targets, offsets, scales)),
         "squared",
@@ -76,7 +82,7 @@ def robust_errors(
         np.ascontiguousarray(coefficients),
         whitener,
         root,
-        float(np.square(inner * np.sqrt(squares)).sum(axis=0).max()),
+        inflation,
         solution.rank + (has_constant and groups is None),
         weight / inference.rows,
         groups,

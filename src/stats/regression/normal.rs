@@ -161,10 +161,34 @@ impl<'a> Equations<'a> {
             freedom: rows as f64 - f64::from(options.intercept),
             rounding: options.unpenalised(d).map(rounding).collect(),
         };
-        settle(&moments.verdicts(d, options.epsilon), &targets, |constant, tolerance| {
+        let verdicts = moments.verdicts(d, options.epsilon);
+        let (best, mut doubts) = settle(&verdicts, &targets, |constant, tolerance| {
             let options = Options { tolerance: options.tolerance.max(tolerance), ..options };
             Equations::new(moments, 0.0, options, constant)
-        })
+        })?;
+        if options.epsilon > f64::EPSILON && doubts.dropped.is_empty() {
+            doubts.dropped = best.lost_to_precision(options, &targets)?;
+        }
+        Ok((best, doubts))
+    }
+
+    /// The columns that are dependent only to the data's precision, if the targets need them. Raw
+    /// cubes of years in `f32` are: what the lower powers leave is under an ulp, and yet is real.
+    fn lost_to_precision(&self, options: Options<'a>, targets: &Targets) -> Result<Vec<usize>> {
+        let d = self.lengths.len();
+        let (constant, mut lost): (Vec<usize>, Vec<usize>) = self.root.order[self.root.rank..]
+            .iter()
+            .partition(|&&col| self.gram.scatter.high[col * (d + 1)] <= 0.0);
+        if lost.is_empty() {
+            return Ok(lost);
+        }
+        let options = Options { epsilon: f64::EPSILON, ..options };
+        let finer = Equations::new(self.moments, 0.0, options, &constant)?;
+        if !targets.need(&finer, self)? {
+            return Ok(Vec::new());
+        }
+        lost.sort_unstable();
+        Ok(lost)
     }
 
     fn new(

@@ -270,6 +270,7 @@ MODELS = [
     gr.TruncatedSVD(1),
     gr.MatrixFactorization(),
     gr.LinearRegression(),
+    gr.LinearRegression(cov_type="HC3", weight_type="precision"),
     gr.Ridge(),
     gr.LogisticRegression(),
     gr.BinomialMixture(2, n_trials=3),

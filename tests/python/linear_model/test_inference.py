@@ -300,6 +300,15 @@ def test_every_source(name, job, tmp_path, small_chunks):
     assert_allclose(errors(single), expected, 1e-4)
 
 
+@pytest.mark.parametrize("weight_type", ["frequency", "precision"])
+@pytest.mark.parametrize(("offset", "empty"), [(0, 0), (0, 40), (1e12, 0)])
+def test_sparse_rows_give_the_dense_errors(weight_type, offset, empty):
+    rows = np.c_[TOWN[:, None] == np.arange(1, 40 - empty // 2), X + offset, np.zeros((N, empty))]
+    targets, model = np.where(COUNTS[:, None], Y, np.nan), linear("HC1", weight_type=weight_type)
+    expected = model.fit(rows, targets, COUNTS).coef_cov_
+    assert_allclose(model.fit(sparse.csr_array(rows), targets, COUNTS).coef_cov_, expected, 1e-7)
+
+
 @pytest.mark.parametrize("cov_type", ["HC1", "HC3", "cluster"])
 def test_threads_change_no_bit(rng, cov_type, assert_same_bits):
     X, y = rng.normal(size=(30_000, 20)), rng.normal(size=30_000)

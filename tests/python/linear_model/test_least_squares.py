@@ -189,3 +189,14 @@ def test_polyfit(rng):
         gr.polyfit([0, None, 2], [1, 2, 3], 1)
     with pytest.raises(ValueError, match="at most 64"):
         gr.polyfit(x, y, 10**9)
+
+
+def test_a_power_that_float32_cannot_hold_is_named_if_the_target_needs_it(rng):
+    year = rng.integers(1990, 2021, 500)
+    powers, scaled = np.float32(year[:, None] ** [1, 2, 3]), (year - 2005) / 9
+    quadratic = scaled + scaled**2 + rng.normal(0, 0.3, 500)
+    assert gr.LinearRegression().fit(powers, quadratic).rank_ == 2
+    with pytest.warns(UserWarning, match="only rounding error in column.*ignored"):
+        assert gr.LinearRegression().fit(powers, quadratic + scaled**3).rank_ == 2
+    centred = np.float32((year[:, None] - 2005) ** [1, 2, 3])
+    assert gr.LinearRegression().fit(centred, quadratic + scaled**3).rank_ == 3

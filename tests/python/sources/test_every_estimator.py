@@ -61,6 +61,11 @@ CASES = {
     "svd": (partial(gr.TruncatedSVD, 2), X, {}),
     "factorization": (partial(gr.MatrixFactorization, 2, random_state=0), HOLED, WEIGHTED),
     "linear": (gr.LinearRegression, X, {"y": VALUES[:, 0], "groups": GROUPS, **WEIGHTED}),
+    "linear-clustered": (
+        partial(gr.LinearRegression, cov_type="cluster", weight_type="precision"),
+        X,
+        {"y": VALUES, "clusters": np.arange(360) // 6, **WEIGHTED},
+    ),
     "ridge": (gr.Ridge, X, {"y": VALUES}),
     "logistic": (partial(gr.LogisticRegression, C=1e-2), X, {"y": NAMES, **WEIGHTED}),
 }
