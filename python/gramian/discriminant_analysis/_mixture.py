@@ -15,6 +15,7 @@ from gramian._base.estimator import COLUMNS
 from gramian._base.storage import rules
 from gramian._base.storage.state import UNFITTED, SavedState
 from gramian._base.types import Array, DataLike, Floats, Seed
+from gramian._em.family import SingularComponentError
 from gramian._em.kmeans import draw_seed
 from gramian._gaussian.covariances import covariance_model
 from gramian._sources import Chunk
@@ -143,12 +144,13 @@ class MixtureDiscriminantAnalysis(BayesClassifier):
         if self.reg_covar == "auto":
             floors = columns.floors(whole, covariance_model(self.covariance_type))
         with self._fitting(source):
-            self.mixtures_ = [
-                fit_member(self, rows, count, draw_seed(rng), least)
-                for rows, count, least in zip(
-                    columns.sources(labelled, whole), counts, floors, strict=True
-                )
-            ]
+            self.mixtures_ = []
+            parts = classes.tolist(), columns.sources(labelled, whole), counts, floors
+            for label, rows, count, least in zip(*parts, strict=True):
+                try:
+                    self.mixtures_.append(fit_member(self, rows, count, draw_seed(rng), least))
+                except SingularComponentError as error:
+                    raise ValueError(f"Class {label!r} cannot be fitted. {error}") from None
             self.classes_, self.priors_ = classes.copy(), priors.astype(source.dtype)
             self.n_components_ = np.array([each.n_components for each in self.mixtures_])
             self.n_iter_ = max(each.n_iter_ for each in self.mixtures_)

@@ -1,15 +1,21 @@
 """A Gaussian mixture as a member of another estimator, which may leave its size to BIC."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from gramian._base.checks import check_integer
 from gramian._base.storage import rules
 from gramian._base.types import Floats
 from gramian._em.family import SingularComponentError
-from gramian._gaussian.family import GaussianFamily
+from gramian._gaussian.family import GaussianFamily, RegularisedFamily
+from gramian._gaussian.incomplete import weaken_correlations
+from gramian._gaussian.shrinkage import ROWS_PER_COLUMN
 from gramian._sources import Source
+from gramian._sources.sampling import as_sample
 from gramian._stats.survey import Survey
 from gramian.mixture._gaussian_mixture import GaussianMixture
 
@@ -37,7 +43,34 @@ class _Member(GaussianMixture):
 
     def _gaussian_family(self, survey: Survey, **options: Any) -> GaussianFamily:
         family = super()._gaussian_family(survey, **options)
-        return family if self.floors is None else replace(family, **self.floors._asdict())
+        if self.floors is not None:
+            family = replace(family, **self.floors._asdict())
+        if family.observed_share == 1 or not family.model.has_correlations:
+            return family
+        # With few complete rows, EM would crawl towards a singular covariance that fits only those.
+        # So a row of uncorrelated columns is imagined, as it is for one Gaussian.
+        source, sample = survey.source, as_sample([survey.first_draw])
+        rows = source.count_samples() / (self.n_components if family.model.has_own_axes else 1)
+        complete = rows * np.average(~np.isnan(sample.rows).any(axis=1), weights=sample.weight)
+        if complete >= ROWS_PER_COLUMN * source.n_columns:
+            return family
+        return RegularisedFamily(**vars(family), regularise=partial(_weaken, rows / (rows + 1)))
+
+    def as_plain(self) -> GaussianMixture:
+        """Return the fit as one that can be saved."""
+        plain: GaussianMixture = GaussianMixture()
+        plain.__dict__.update({name: value for name, value in vars(self).items() if name != "floors"})
+        if (running := self._running) is not None:
+            own = {each.name: getattr(running.family, each.name) for each in fields(GaussianFamily)}
+            plain._running = running._replace(family=GaussianFamily(**own))
+        return plain
+
+
+def _weaken(kept: float, covariances: Floats) -> Floats:
+    # Starts may be compared with diagonal covariances.
+    return (
+        covariances if covariances.ndim == 2 else weaken_correlations(np.array([kept]), covariances)
+    )
 
 
 def survey_for(owner: Any, source: Source) -> Survey:
@@ -68,9 +101,7 @@ def fit_member(
         member.floors = floors
         with member._fitting(source):
             member._run(source, resume=False)
-        del member.floors
-        member.__class__ = GaussianMixture
-        return member
+        return member.as_plain()
 
     best = fit(count or 1)
     if count is not None:

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import estimator_checks
 
 import gramian as gr
+from gramian._gaussian.covariances import MCLUST_MODELS
 from gramian.discriminant_analysis import MixtureDiscriminantAnalysis as MDA  # noqa: N817
 from gramian.mixture._member import _Member
 
@@ -88,6 +89,20 @@ def test_a_tiny_class_claims_its_surroundings_in_any_units(board, rng, size, kin
         assert (model.predict(near * units) == "z").all()
         found.append(model.predict_log_proba(near * units))
     assert_allclose(*found, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [model.name for model in MCLUST_MODELS])
+def test_every_form_takes_holes_and_a_class_of_one_row(board, rng, kind):
+    X = np.vstack([np.where(rng.random((600, 2)) < 0.02, np.nan, board[0]), [30, 20]])
+    model = MDA([3, 2, 1, "auto"], covariance_type=kind, random_state=0)
+    model.fit(X, np.append(board[1], "z"))
+    assert model.predict([*CENTRES, [31, 19]]).tolist() == [*OWNERS, "z"]
+
+
+def test_a_class_that_has_no_covariance_is_named(board):
+    board[0][board[1] == "b", 0] = 1
+    with pytest.raises(ValueError, match=r"Class 'b' cannot be fitted.*singular at column 0"):
+        MDA(reg_covar=0, max_components=1).fit(*board)
 
 
 def test_a_constant_column_counts_for_nothing_whatever_it_holds_later(board):

@@ -4,10 +4,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 from sklearn.utils import estimator_checks
 
 import gramian as gr
@@ -130,6 +132,16 @@ def test_a_search_and_bic_both_find_that_a_bend_needs_two_components(rng):
     assert search.best_params_ == {"mixtureimputer__n_components": 2}
     imputer = MixtureImputer("auto", max_components=3, random_state=0).fit(X)
     assert_allclose(imputer.transform([[-2, NAN], [1, NAN]])[:, 1], [2, 1], atol=0.15)
+
+
+def test_no_complete_row_still_gives_a_quick_sound_fit_that_can_be_saved(rng, tmp_path):
+    X = scale(load_breast_cancer().data[:300])
+    holes = rng.random(X.shape) < 0.4
+    holed = np.where(holes, NAN, X)
+    gr.save(imputer := MixtureImputer().fit(holed), tmp_path / "imputer")
+    assert imputer.n_iter_ < 30
+    ours, theirs = gr.load(tmp_path / "imputer").transform(holed), KNNImputer().fit_transform(holed)
+    assert np.square(ours - X).sum() < 0.7 * np.square(theirs - X).sum()
 
 
 def test_a_fit_that_stops_early_says_so(holed):

@@ -40,6 +40,12 @@ def test_the_legend_of_pairs_covers_no_panel(m):
     assert not any(box.overlaps(panel.bbox) for panel in grid[np.tril_indices(m)])
 
 
+def test_students_t_is_drawn_with_its_tails():
+    model = gr.StudentMixture.from_parameters([1], [[0, 3]], [[[1, 1], [1, 4]]], df=2)
+    x, density = gr.plot.pairs(model, ax=axes(2, 2))[1, 1].lines[0].get_xydata().T
+    assert_allclose(density, stats.t.pdf(x, 2, 3, 2))
+
+
 def test_uncertainty_is_the_smaller_posterior(rng):
     X = rng.normal(size=(50, 2))
     x, height = (
