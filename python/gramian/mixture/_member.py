@@ -59,7 +59,9 @@ class _Member(GaussianMixture):
     def as_plain(self) -> GaussianMixture:
         """Return the fit as one that can be saved."""
         plain: GaussianMixture = GaussianMixture()
-        plain.__dict__.update({name: value for name, value in vars(self).items() if name != "floors"})
+        plain.__dict__.update(
+            {name: value for name, value in vars(self).items() if name != "floors"}
+        )
         if (running := self._running) is not None:
             own = {each.name: getattr(running.family, each.name) for each in fields(GaussianFamily)}
             plain._running = running._replace(family=GaussianFamily(**own))

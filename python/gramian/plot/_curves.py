@@ -120,11 +120,12 @@ def selection(result: Selection, *, criterion: str | None = None, ax: Axes | Non
     for kind, colour, marker in zip(labels, palette(len(labels)), cycle(_MARKERS)):
         own = kinds == kind
         lines += ax.plot(counts[own], scores[own], marker=marker, color=colour, ms=5, lw=1.2)
-    chosen = (counts == best.n_components) & (kinds == best.covariance_type)
+    chosen = (counts == best.n_components) & (kinds == getattr(best, "covariance_type", ""))
     lines += ax.plot(counts[chosen], scores[chosen], "*", color="black", markersize=14)
     _magnify_lowest(ax, scores[np.isfinite(scores)])
     label_axes(ax, "components", f"{criterion.upper()} (lower is better)")
     whole_ticks(ax)
+    labels = [kind or type(best).__name__ for kind in labels]  # Counts and labels have no forms.
     add_legend(ax, lines, [*labels, f"best by {result.criterion.upper()}"])
     return ax
 

@@ -64,8 +64,7 @@ def pairs(
         scene.points(grid[i, j], picked[[j, i]], _ZOOM)
         scene.ellipses(grid[i, j], picked[[j, i]], _ZOOM)
         grid[j, i].set_axis_off()
-    # The first column's panels show every other column upwards, and itself across.
-    limits = [grid[1, 0].get_xlim(), *(panel.get_ylim() for panel in grid[1:, 0])]
+    limits = [_span(grid, j) for j in range(m)]
     for i, j in zip(*np.tril_indices(m), strict=True):
         panel, is_left, is_bottom = grid[i, j], j == 0 < i, i == m - 1
         if i == j:
@@ -86,6 +85,14 @@ def pairs(
     if legend := corner.get_legend():
         legend.set_in_layout(False)  # It may reach over the blank panels beside it.
     return grid
+
+
+def _span(grid: Array, j: int) -> tuple[float, float]:
+    """Return limits that suit every panel of column j, whose missing cells may differ."""
+    ends = [each.get_xlim() for each in grid[j + 1 :, j]] + [
+        each.get_ylim() for each in grid[j, :j]
+    ]
+    return np.min(ends), np.max(ends)
 
 
 def _grid(ax: Any, m: int) -> Array:

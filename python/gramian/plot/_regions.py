@@ -16,6 +16,7 @@ from gramian.mixture._gaussian_components import GaussianComponents
 from gramian.mixture._likelihood import LikelihoodMixture
 from gramian.plot._canvas import add_legend, axes_or_new, dots, label_axes, matplotlib, palette
 from gramian.plot._rows import column_titles, pick_columns, predict_unnamed, sample_rows
+from gramian.plot._scene import Scene
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,13 +86,17 @@ def decision_regions(
     if len(picked) != 2:
         raise ValueError("Decision regions need two columns, but there is only one to draw.")
 
+    cells, titles = shown.rows, column_titles(picked, shown.names)
+    if isinstance(model, GaussianComponents):  # It leaves out wild cells.
+        scene = Scene(model, shown)
+        cells, titles = scene.cells, list(map(scene.title, picked))
     order = classes.argsort()
 
     def classify(rows: Floats) -> Any:
         return order[classes.searchsorted(predict_unnamed(model, rows), sorter=order)]
 
     integrates = isinstance(model, _INTEGRATING)
-    across, up = (_span(shown.rows[:, j], shown.mean[j], resolution) for j in picked)
+    across, up = (_span(cells[:, j], shown.mean[j], resolution) for j in picked)
     # A line of the plane at a time, so that wide rows need little memory.
     line = np.tile(np.full(d, np.nan) if integrates else shown.mean, (resolution, 1))
     line[:, picked[0]], winners = across, []
@@ -104,9 +109,9 @@ def decision_regions(
     pale = matplotlib("colors").ListedColormap(0.75 + colours / 4)
     limits: dict[str, Any] = {"vmin": -0.5, "vmax": len(classes) - 0.5}
     ax.pcolormesh(across, up, np.array(winners), cmap=pale, rasterized=True, **limits)
-    first, second = shown.rows[:, picked].T
+    first, second = cells[:, picked].T
     ax.scatter(first, second, c=colours[codes], s=16, edgecolors="white", linewidths=0.4)
-    label_axes(ax, *column_titles(picked, shown.names))
+    label_axes(ax, *titles)
     if d > 2:
         ax.set_title(f"Other columns {'integrated out' if integrates else 'at their means'}")
     add_legend(ax, dots(colours), list(classes))
@@ -114,6 +119,7 @@ def decision_regions(
 
 
 def _span(values: Floats, mean: float, count: int) -> Floats:
-    least, most = np.nanmin(values, initial=mean), np.nanmax(values, initial=mean)
+    seen = values[~np.isnan(values)]
+    least, most = (seen.min(), seen.max()) if len(seen) else (mean, mean)
     margin = _MARGIN * (most - least or abs(most) or 1)
     return np.asarray(np.linspace(least - margin, most + margin, count))

@@ -13,7 +13,7 @@ from gramian._sources import Chunk
 from gramian._stats.groups import variances_of
 from gramian.mixture._gaussian_components import GaussianComponents
 from gramian.plot._canvas import matplotlib, palette
-from gramian.plot._rows import column_titles, sample_rows
+from gramian.plot._rows import PlotSample, column_titles, sample_rows
 
 _MOST_BINS = 60
 _FEW_POINTS = 1000
@@ -35,7 +35,8 @@ class Scene:
         self.colours, self.names = palette(k), getattr(model, "feature_names_in_", None)
         self._rows, self._weight = np.empty((0, self.n_columns)), np.empty(0)
         if X is not None:
-            self._rows, self._weight, *_, self.names = sample_rows(model, self.n_columns, X)
+            shown = X if isinstance(X, PlotSample) else sample_rows(model, self.n_columns, X)
+            self._rows, self._weight, self.names = shown.rows, shown.weight, shown.names
         self._deviations = np.sqrt(variances_of(self.parameters.covariances))
         self._is_far = self._rows < (means - _REACH * self._deviations).min(axis=0)
         self._is_far |= self._rows > (means + _REACH * self._deviations).max(axis=0)

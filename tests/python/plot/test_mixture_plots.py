@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,9 +72,10 @@ def test_a_mixture_of_counts_has_ranked_uncertainties():
 
 def test_a_wild_cell_is_counted_and_not_drawn(rng):
     X = np.vstack([rng.normal(size=(99, 2)), [1e6, 0]])
-    ax = gr.plot.mixture(two_gaussians(), X, ax=axes())
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("column 0 (1 off the scale)", "column 1")
-    assert ax.get_xlim()[1] < 10
+    for draw in gr.plot.mixture, partial(gr.plot.decision_regions, resolution=9):
+        ax = draw(two_gaussians(), X, ax=axes())
+        assert (ax.get_xlabel(), ax.get_ylabel()) == ("column 0 (1 off the scale)", "column 1")
+        assert ax.get_xlim()[1] < 10
     bars = gr.plot.mixture(two_gaussians(), X, columns=[0], ax=axes()).patches
     assert sum(bar.get_width() * bar.get_height() for bar in bars) == pytest.approx(0.99)
 
