@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from gramian._base.types import Floats
 from gramian._em.checkpoint import Checkpoint
 from gramian._em.family import Parameters, SingularComponentError, Steps
 from gramian._em.kmeans import Points, column_scales, draw_seed
 from gramian._em.loop import LEAST_GAIN, State, Stop, collapsed, iterate
 from gramian._em.progress import Progress
-from gramian._em.search import Search
+from gramian._em.search import Search, Trial
 from gramian._em.starts import Starter
 from gramian._sources import Chunk, ChunkSource
 from gramian._sources.sampling import Draw, Stratum, as_sample, draw
@@ -31,7 +32,17 @@ _SHARE_OF_NOISE = 0.02
 _POLISHED_TOTAL = 1e-5
 # It may take so many products, of which a component takes this many for each row beside its
 # parameters, and a pass this many for being called. Set by the rows mixture-*.
-_POLISH_BUDGET, _COMPONENT_COST, _PASS_COST = 6e7, 25, 5e5
+_POLISH_BUDGET, _COMPONENT_COST, PASS_COST = 6e7, 25, 5e5
+
+
+class Sample(NamedTuple):
+    """The rows that starts are tried on."""
+
+    chunk: Chunk
+    # How many independent observations each row is.
+    observations: Floats
+    # The draws of remote and labelled rows that it includes.
+    unusual: list[Draw]
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,9 @@ class Fitting(Generic[Parameters]):
     n_parameters: int
     progress: Progress
     checkpoint: Checkpoint
+    # For one of many fits: how many share the budget for polishing, and the gain a row to forgo.
+    rivals: int = 1
+    slack: float = 0.0
 
     def best_of(self, runs: int, rng: np.random.Generator) -> State[Parameters]:
         """Return the likeliest of some runs. One that fails matters only if all do."""
@@ -72,36 +86,51 @@ class Fitting(Generic[Parameters]):
         report = self.checkpoint.saving(self.progress.follow(observations, self.max_iter))
         return iterate(self.steps, state, self.tol, self.max_iter, stop, report)
 
+    def pass_cost(self, rows: int) -> float:
+        """Return about how many products a pass takes."""
+        return rows * (self.n_parameters + _COMPONENT_COST * self.starter.count)
+
     def _stop(self, observations: float, rows: int) -> Stop:
-        cost = rows * (self.n_parameters + _COMPONENT_COST * self.starter.count) + _PASS_COST
         noise = self.n_parameters / (2 * observations)
         fine = min(LEAST_GAIN, _POLISHED_TOTAL / observations)
-        return Stop(fine, _POLISH_BUDGET // cost, max(LEAST_GAIN, _SHARE_OF_NOISE * noise))
+        polish_cycles = _POLISH_BUDGET // (self.rivals * self.pass_cost(rows) + PASS_COST)
+        return Stop(fine, polish_cycles, max(LEAST_GAIN, _SHARE_OF_NOISE * noise, self.slack))
 
     def _start(self, rng: np.random.Generator) -> Parameters:
         if self.starter.given is not None:
             return self.starter.given
-        plain, source, count = self.survey.first_draw, self.steps.source, self.starter.count
-        unusual = self._draw_unusual_rows(plain, rng)
-        sample = as_sample([plain, *unusual])
-        observations = np.ones(len(sample.rows))
-        if plain.has_every_row:  # A table of frequencies may have a great weight and few rows.
-            weight = np.asarray(sample.weight)
-            observations = weight * (source.count_samples() / weight.sum())
-        family = self._family_for(sample, observations.sum())
-        starter = replace(self.starter, family=family)
-        if self.method != "auto" or starter.centres is not None or count == 1:
-            start = starter.by_method(
-                self.method, sample, None if plain.has_every_row else source, rng
-            )
-            return self._converge_on_more_rows(start, unusual)
+        sample = self.draw_sample(rng)
+        search = self.search(sample)
+        if self.method == "auto" and self.starter.centres is None and self.starter.count > 1:
+            return self.start_from(search.best(search.divisions(rng), rng), search, sample)
+        rest = None if self.survey.first_draw.has_every_row else self.steps.source
+        start = search.starter.by_method(self.method, sample.chunk, rest, rng)
+        return self._converge_on_more_rows(start, sample.unusual)
 
-        simpler = family.simpler(count, source.n_columns, observations.sum())
-        best = Search(starter, sample, observations, simpler or family).best(rng)
-        if simpler is None and self.max_iter:
-            return self._converge_on_more_rows(family.off_boundary(best.parameters), unusual)
-        if simpler is None or plain.has_every_row:
-            return starter.from_codes(sample, best.codes)
+    def draw_sample(self, rng: np.random.Generator) -> Sample:
+        plain = self.survey.first_draw
+        unusual = self._draw_unusual_rows(plain, rng)
+        chunk = as_sample([plain, *unusual])
+        observations = np.ones(len(chunk.rows))
+        if plain.has_every_row:  # A table of frequencies may have a great weight and few rows.
+            weight = np.asarray(chunk.weight)
+            observations = weight * (self.steps.source.count_samples() / weight.sum())
+        return Sample(chunk, observations, unusual)
+
+    def search(self, sample: Sample) -> Search[Parameters]:
+        chunk, observations, _ = sample
+        family = self._family_for(chunk, observations.sum())
+        simpler = family.simpler(self.starter.count, chunk.rows.shape[1], observations.sum())
+        return Search(replace(self.starter, family=family), chunk, observations, simpler or family)
+
+    def start_from(self, best: Trial, search: Search[Parameters], sample: Sample) -> Parameters:
+        """Return the start on all rows that the search's best trial leads to."""
+        starter = search.starter
+        if search.is_exact and self.max_iter:
+            start = starter.family.off_boundary(best.parameters)
+            return self._converge_on_more_rows(start, sample.unusual)
+        if search.is_exact or self.survey.first_draw.has_every_row:
+            return starter.from_codes(sample.chunk, best.codes)
         # The sample was too small for the real family, so the simpler one divides all the rows.
         start = self.steps.family.from_statistics(self.steps.expect(best.parameters).statistics)
         return starter.complete(start, None)
@@ -135,7 +164,7 @@ class Fitting(Generic[Parameters]):
         )
         if not is_worthwhile:
             return start
-        sample = as_sample([draw(source, Stratum(0), rows), *unusual])
+        sample = as_sample([self.survey.plain_draw(rows), *unusual])
         family = self._family_for(sample, rows)
         state, report = State(family.off_boundary(start)), self.progress.follow(rows, _STAGE_CYCLES)
         try:

@@ -111,13 +111,17 @@ class StudentChart:
         return StudentParameters(*GaussianChart().at(coordinates[:-k], like.normal), df)
 
 
-@stored("student_family", normal=record(GaussianFamily), df=rules.maybe(rules.exact("k")))
+@stored(
+    "student_family",
+    normal=record(GaussianFamily),
+    df=rules.maybe(rules.either(rules.exact("1"), rules.exact("k"))),
+)
 @dataclass(frozen=True)
 class StudentFamily(Family[StudentParameters]):
     """Student's t, with the constraints, shrinkage and floors of the ``normal`` family."""
 
     normal: GaussianFamily
-    # None if they are to be estimated.
+    # One for all components or one for each, or None if they are to be estimated.
     df: Floats | None
 
     @property
@@ -185,7 +189,7 @@ class StudentFamily(Family[StudentParameters]):
         return self.with_tails(self.normal.from_groups(sample, count))
 
     def with_tails(self, start: GaussianParameters) -> StudentParameters:
-        df = np.full(len(start.weights), _STARTING_DF) if self.df is None else self.df
+        df = np.full(len(start.weights), _STARTING_DF if self.df is None else self.df)
         return StudentParameters(*start, df)
 
     def floored(
@@ -214,7 +218,7 @@ class StudentFamily(Family[StudentParameters]):
 
     def _next_df(self, statistics: StudentStatistics, previous: Floats) -> Floats:
         if self.df is not None:
-            return self.df
+            return np.full(len(previous), self.df)
         weight, d = statistics.weight, statistics.moments.mean.shape[1]
         slope, curvature, here = statistics.tails.T[1:] / np.where(weight > 0, weight, 1)
         # Far from the optimum the likelihood may be flat, or curve upwards.

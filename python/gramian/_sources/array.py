@@ -28,6 +28,8 @@ class ArraySource(Source):
     A part of a larger source may have no weight at all, and is always cut small.
     """
 
+    is_resident = True
+
     def __init__(
         self, X: Any, beside: dict[str, Any], kinds: tuple[Extra, ...], *, is_part: bool = False
     ) -> None:
@@ -147,6 +149,8 @@ class ArraySource(Source):
 
 class ChunkSource(Source):
     """One chunk that is ready for the core, such as a sample. Nothing is checked or copied."""
+
+    is_resident = True
 
     def __init__(self, chunk: Chunk, column_names: tuple[str, ...] | None = None) -> None:
         self.chunk, self.column_names = chunk, column_names

@@ -90,6 +90,8 @@ class Source(ABC):
     beside: frozenset[str]
     # False for an iterator, which gives one pass.
     repeatable = True
+    # Whether the rows lie in this process's memory, so that a pass costs only its arithmetic.
+    is_resident = False
 
     @property
     def is_sparse(self) -> bool:
@@ -190,6 +192,7 @@ class _Derived(Source):
         self._source, self._recode = source, recode
         self.n_columns, self.column_names = source.n_columns, source.column_names
         self.dtype, self.beside, self.repeatable = source.dtype, source.beside, source.repeatable
+        self.is_resident = source.is_resident
 
     def reduce(
         self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]

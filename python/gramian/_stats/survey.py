@@ -27,7 +27,7 @@ class Survey:
         self.source = source
         affordable = min(SAMPLE_ROWS, _SAMPLE_CELLS // source.n_columns)
         self.sample_size = max(affordable, _ROWS_PER_COMPONENT * n_components)
-        self._first_draw: Draw | None = None
+        self._draws: dict[int, Draw] = {}
         weight, self.mean, squares, self.total_weight = observed_moments(source)
         if not weight.all():
             unseen = name_columns(np.flatnonzero(weight == 0), source.column_names)
@@ -54,10 +54,13 @@ class Survey:
 
     @property
     def first_draw(self) -> Draw:
-        if self._first_draw is None:
+        return self.plain_draw(self.sample_size)
+
+    def plain_draw(self, size: int) -> Draw:
+        if size not in self._draws:
             # A fixed seed keeps the variance floor, and so the model, apart from random_state.
-            self._first_draw = draw(self.source, Stratum(0), self.sample_size)
-        return self._first_draw
+            self._draws[size] = draw(self.source, Stratum(0), size)
+        return self._draws[size]
 
 
 def observed_moments(source: Source) -> _Moments:

@@ -158,30 +158,45 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
         k = self.n_components
         check_classes_fit(k, f"n_components is {k:,}", "Use fewer.", source.n_columns)
         survey, starter = self._prepare(source)
-        family, checkpoint = starter.family, Checkpoint()
+        checkpoint = Checkpoint()
         warm = self._resume(source) if resume else None
         if path is not None:
             checkpoint.open(path, self, source, rng, warm)
         unit = self._objective_weight(survey.total_weight)
         with closing(Progress(self.verbose > 0, self.verbose_interval, unit)) as progress:
-            fitting = Fitting(
-                Steps(survey.source, family),
-                survey,
-                starter,
-                self.init_params,
-                self.tol if isinstance(self.tol, str) else self.tol / unit,
-                self.max_iter,
-                self._count_parameters(self.n_components, source.n_columns),
-                progress,
-                checkpoint,
-            )
+            fitting = self._plan(survey, starter, progress, checkpoint)
             if warm is not None:
                 before = getattr(self, "lower_bound_", -math.inf) / unit
                 state = fitting.finish(checkpoint.begin(lambda: State(warm, lower_bound=before)))
             else:
                 state = fitting.best_of(self.n_init, rng)
         checkpoint.save()
-        self._store(state.parameters, source.dtype)
+        self._keep(state, fitting)
+
+    def _plan(
+        self,
+        survey: Survey,
+        starter: Starter[Parameters],
+        progress: Progress,
+        checkpoint: Checkpoint,
+    ) -> Fitting[Parameters]:
+        unit = self._objective_weight(survey.total_weight)
+        return Fitting(
+            Steps(survey.source, starter.family),
+            survey,
+            starter,
+            self.init_params,
+            self.tol if isinstance(self.tol, str) else self.tol / unit,
+            self.max_iter,
+            self._count_parameters(self.n_components, survey.source.n_columns),
+            progress,
+            checkpoint,
+        )
+
+    def _keep(self, state: State[Parameters], fitting: Fitting[Parameters]) -> None:
+        """Become the outcome of a run."""
+        family, unit = fitting.steps.family, self._objective_weight(fitting.survey.total_weight)
+        self._store(state.parameters, fitting.steps.source.dtype)
         self.__dict__.update(self._findings(family, state.statistics, state.parameters))
         self.converged_, self.n_iter_ = state.converged, len(state.lower_bounds)
         self.lower_bound_: float = state.lower_bound * unit
@@ -302,9 +317,7 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
         return source.map_chunks(partial(self._parameters_for(source).predict, output))
 
     def _totals(self, source: Source) -> list[float]:
-        """Return the sums of the log-likelihoods, the posteriors' entropies and the weights."""
-        totals = partial(_chunk_totals, self._parameters_for(source))
-        return list(map(float, source.reduce(totals, operator.add)))
+        return totals(self._parameters_for(source), source)
 
     def _score(self, source: Source) -> float:
         log_likelihood, _, weight = self._totals(source)
@@ -314,6 +327,11 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
         rng = checks.as_generator(self.random_state)
         check_sample_fits(checks.check_integer("n_samples", n, least=1), d)
         return rng.multinomial(n, weights / weights.sum()), rng
+
+
+def totals(parameters: MixtureParameters, source: Source) -> list[float]:
+    """Return the sums of the log-likelihoods, the posteriors' entropies and the weights."""
+    return list(map(float, source.reduce(partial(_chunk_totals, parameters), operator.add)))
 
 
 def _chunk_totals(parameters: MixtureParameters, chunk: Chunk) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -57,16 +58,24 @@ class EllipticalMixture(GaussianComponents[Components], LikelihoodMixture[Compon
         result = source.predict(partial(self._parameters_for(source).impute, return_std))
         return imputed_like(X, result, return_std)
 
-    def _prepare_gaussians(
-        self, source: Source, spread_option: str, fixed: tuple[str, ...]
-    ) -> tuple[Survey, Starter[GaussianParameters]]:
-        model, k, d = self._check_model(source), self.n_components, source.n_columns
+    @abstractmethod
+    def _starter(self, survey: Survey) -> Starter[Components]:
+        """Say how to start."""
+
+    def _prepare(self, source: Source) -> tuple[Survey, Starter[Components]]:
+        self._check_model(source)
+        return (survey := self._survey(source)), self._starter(survey)
+
+    def _gaussian_starter(
+        self, survey: Survey, spread_option: str, fixed: tuple[str, ...]
+    ) -> Starter[GaussianParameters]:
+        model, k, d = covariance_model(self.covariance_type), self.n_components, len(survey.mean)
         means = spread = None
         if self.means_init is not None:
             means = check_floats("means_init", self.means_init, (k, d))
         if (matrices := getattr(self, spread_option)) is not None:
             spread = read_spread(spread_option, matrices, model, k, d)
-        given, survey = _GivenStart(self._starting_weights(), means, spread), self._survey(source)
+        given = _GivenStart(self._starting_weights(), means, spread)
         family = self._gaussian_family(
             survey,
             fixed=fixed,
@@ -74,7 +83,7 @@ class EllipticalMixture(GaussianComponents[Components], LikelihoodMixture[Compon
             double=isinstance(self.tol, str),
         )
         whole = given.whole(model.name)
-        return survey, Starter(family, k, partial(given.complete, family), whole, means)
+        return Starter(family, k, partial(given.complete, family), whole, means)
 
     def _findings(self, family: Any, statistics: Any, parameters: Components) -> Plain:
         if statistics is None:

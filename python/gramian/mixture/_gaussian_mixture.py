@@ -17,7 +17,6 @@ from gramian._gaussian.covariances import covariance_model, in_own_form
 from gramian._gaussian.family import GaussianFamily
 from gramian._gaussian.floors import floored
 from gramian._gaussian.parameters import GaussianParameters
-from gramian._sources import Source
 from gramian._stats.survey import Survey
 from gramian.mixture._arguments import check_table, check_weights
 from gramian.mixture._base import mixture_state
@@ -276,5 +275,5 @@ class GaussianMixture(EllipticalMixture[GaussianParameters]):
         self._require_fitted("means_")
         return read_attributes(vars(self), edited, self._fitted)
 
-    def _prepare(self, source: Source) -> tuple[Survey, Starter[GaussianParameters]]:
-        return self._prepare_gaussians(source, "precisions_init", self._fixed_names())
+    def _starter(self, survey: Survey) -> Starter[GaussianParameters]:
+        return self._gaussian_starter(survey, "precisions_init", self._fixed_names())

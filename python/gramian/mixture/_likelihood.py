@@ -80,11 +80,8 @@ class LikelihoodMixture(Mixture[Parameters]):
         return tags
 
     def _criteria(self, source: Source) -> dict[str, float]:
-        log_likelihood, entropy, weight = self._totals(source)
-        count = self._count_parameters(len(self.weights_), source.n_columns)
-        bic = count * math.log(weight) - 2 * log_likelihood
-        aic = 2 * count - 2 * log_likelihood
-        return {"log_likelihood": log_likelihood, "aic": aic, "bic": bic, "icl": bic + 2 * entropy}
+        count = self._count_parameters(len(self._parameters().weights), source.n_columns)
+        return criteria(count, *self._totals(source))
 
     def _count_parameters(self, k: int, d: int) -> int:
         counts, fixed = {"weights": k - 1, **self._free_parameters(k, d)}, self._fixed_names()
@@ -128,3 +125,9 @@ class LikelihoodMixture(Mixture[Parameters]):
         self.lower_bound_, self.lower_bounds_ = -math.inf, []
         self.__dict__.update(self._findings(None, None, parameters))
         return self
+
+
+def criteria(count: int, log_likelihood: float, entropy: float, weight: float) -> dict[str, float]:
+    """Return the criteria of a fit with ``count`` parameters, given its rows' totals."""
+    bic, aic = (count * charge - 2 * log_likelihood for charge in (math.log(weight), 2))
+    return {"log_likelihood": log_likelihood, "bic": bic, "icl": bic + 2 * entropy, "aic": aic}

@@ -16,7 +16,6 @@ from gramian._base.types import Array, Floats, Seed
 from gramian._em.starts import Starter
 from gramian._gaussian.covariances import PUBLIC_SHAPE, covariance_model
 from gramian._gaussian.student import StudentFamily, StudentParameters, StudentStatistics
-from gramian._sources import Source
 from gramian._stats.survey import Survey
 from gramian.mixture._arguments import check_table, check_weights
 from gramian.mixture._base import mixture_state
@@ -183,22 +182,27 @@ class StudentMixture(EllipticalMixture[StudentParameters]):
         mixture.scales_init = mixture.scales_.copy()
         return mixture
 
+    def _check_options(self) -> None:
+        super()._check_options()
+        self._given_df()
+
     def _given_df(self) -> Floats | None:
-        is_estimated = isinstance(self.df, str) and self.df == "auto"
-        return None if is_estimated else _check_df("df", self.df, self.n_components)
+        """Return one number for all, one for each component, or None for "auto"."""
+        if isinstance(self.df, str) and self.df == "auto":
+            return None
+        return _check_df("df", self.df, self.n_components if np.ndim(self.df) else 1)
 
     def _family_options(self) -> dict[str, Any]:
         df = self._given_df()
         return super()._family_options() | {"df": "auto" if df is None else df.tolist()}
 
-    def _prepare(self, source: Source) -> tuple[Survey, Starter[StudentParameters]]:
-        df = self._given_df()
+    def _starter(self, survey: Survey) -> Starter[StudentParameters]:
         fixed = tuple("covariances" if name == "scales" else name for name in self._fixed_names())
-        survey, normal = self._prepare_gaussians(source, "scales_init", fixed)
-        family = StudentFamily(normal.family, df)  # type: ignore[arg-type]
+        normal = self._gaussian_starter(survey, "scales_init", fixed)
+        family = StudentFamily(normal.family, self._given_df())  # type: ignore[arg-type]
         given = None if normal.given is None else family.with_tails(normal.given)
         complete = partial(_complete, normal.complete)
-        return survey, Starter(family, normal.count, complete, given, normal.centres)
+        return Starter(family, normal.count, complete, given, normal.centres)
 
     def _publish(self, parameters: StudentParameters) -> dict[str, Any]:
         _, weights, means, scales, _, df = parameters
