@@ -31,6 +31,16 @@ def iteration(X, means, steps, form="full", *, name="gramian", estimator=None):
     return _difference(name, fit, steps)
 
 
+def iteration_from_centres(X, means, steps, estimator):
+    """Make the side of one of our mixtures that finds the rest of its start from the means."""
+
+    def fit(iterations):
+        model = estimator(len(means), tol=0, means_init=means, max_iter=iterations).fit(X)
+        return model.n_iter_, model.weights_, model.means_
+
+    return _difference("gramian", fit, steps)
+
+
 def onedal_iteration(X, means, steps):
     em_gmm = onedal("daal4py").em_gmm
     k, d = means.shape

@@ -32,7 +32,7 @@ _SHARE_OF_NOISE = 0.02
 _POLISHED_TOTAL = 1e-5
 # It may take so many products, of which a component takes this many for each row beside its
 # parameters, and a pass this many for being called. Set by the rows mixture-*.
-_POLISH_BUDGET, _COMPONENT_COST, PASS_COST = 6e7, 25, 5e5
+POLISH_BUDGET, _COMPONENT_COST, PASS_COST = 6e7, 25, 5e5
 
 
 class Sample(NamedTuple):
@@ -58,8 +58,8 @@ class Fitting(Generic[Parameters]):
     n_parameters: int
     progress: Progress
     checkpoint: Checkpoint
-    # For one of many fits: how many share the budget for polishing, and the gain a row to forgo.
-    rivals: int = 1
+    # For one of many fits: the most cycles of polishing, and the gain a row to forgo after those.
+    most_polish: float = math.inf
     slack: float = 0.0
 
     def best_of(self, runs: int, rng: np.random.Generator) -> State[Parameters]:
@@ -93,7 +93,7 @@ class Fitting(Generic[Parameters]):
     def _stop(self, observations: float, rows: int) -> Stop:
         noise = self.n_parameters / (2 * observations)
         fine = min(LEAST_GAIN, _POLISHED_TOTAL / observations)
-        polish_cycles = _POLISH_BUDGET // (self.rivals * self.pass_cost(rows) + PASS_COST)
+        polish_cycles = min(POLISH_BUDGET // (self.pass_cost(rows) + PASS_COST), self.most_polish)
         return Stop(fine, polish_cycles, max(LEAST_GAIN, _SHARE_OF_NOISE * noise, self.slack))
 
     def _start(self, rng: np.random.Generator) -> Parameters:

@@ -1,7 +1,8 @@
 """Starts for rival models with the same number of components, from one search.
 
 1. The richest model runs the default search, and every division that it saw goes into a pool.
-2. Each model tries the pool, with as much EM as is cheap, and keeps its likeliest sound trial.
+2. Each model scores the pool, gives the best few some EM if that is cheap, and keeps its likeliest
+   sound trial.
 3. The models that lead put their own divisions into the pool, until none is new.
 
 A division that one model reaches easily is often out of another's reach from any k-means. The
@@ -9,7 +10,7 @@ models are to be compared by their likelihoods, so here the likelihood chooses.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -22,9 +23,9 @@ from gramian._em.fitting import Fitting, Sample
 from gramian._em.search import TRIAL_CYCLES, Search, Trial, by_appearance
 
 # These were set by the rows select-*, and by mclust's criteria on its own data sets.
-# The products that one cycle of one trial may take for each of the others.
+# A trial has this many products, over those of a pass of the richest model, as its cycles.
 _TRIAL_BUDGET = 5e5
-_LEADERS, _MOST_ROUNDS = 3, 4
+_FINALISTS, _LEADERS, _MOST_ROUNDS = 2, 2, 3
 
 
 def shared_trials(
@@ -53,18 +54,25 @@ def shared_trials(
         pool = [codes for key, codes in fresh.items() if key not in seen]
         seen |= fresh.keys()
         for index, search in enumerate(rivals):
-            for codes in pool:
-                best[index] = _likelier(search, codes, best[index])
+            best[index] = _likeliest(search, pool, best[index])
         leaders = sorted(range(len(rivals)), key=standing, reverse=True)[:_LEADERS]
         pool = [trial.components for index in leaders if (trial := best[index])]
     return list(zip(best, rivals, strict=True))
 
 
-def _likelier(search: Search[Any], codes: Codes, holder: Trial | None) -> Trial | None:
-    try:
-        trial = search.run(codes, holder)
-    except SingularComponentError:
-        return holder
-    if holder is None or (trial.is_sound, trial.likelihood) > (holder.is_sound, holder.likelihood):
-        return trial
-    return holder
+def _likeliest(search: Search[Any], pool: list[Codes], holder: Trial | None) -> Trial | None:
+    """Glance at each division, and give EM to the most promising."""
+    glances = sorted(_trials(replace(search, cycles=0), pool, None), key=_merit, reverse=True)
+    if search.cycles and search.is_exact:
+        glances = list(_trials(search, [trial.codes for trial in glances[:_FINALISTS]], holder))
+    return max(glances if holder is None else [holder, *glances], key=_merit, default=None)
+
+
+def _trials(search: Search[Any], pool: list[Codes], holder: Trial | None) -> Iterator[Trial]:
+    for codes in pool:
+        with suppress(SingularComponentError):
+            yield search.run(codes, holder)
+
+
+def _merit(trial: Trial) -> tuple[bool, float]:
+    return trial.is_sound, trial.likelihood

@@ -13,44 +13,49 @@ pooled covariance, and only too few rows in all pull their correlations towards 
 
 import numpy as np
 
+from gramian import _gramian
 from gramian._base.types import Array, Floats
 from gramian._gaussian.covariances import CovarianceModel
-from gramian._stats.groups import variances_of
 
 ROWS_PER_COLUMN = 3
 
 
 def is_short(model: CovarianceModel, rows: Floats, d: int) -> Array:
     """Say which matrices have too few rows, given each component's."""
-    return _counted(model, rows) < ROWS_PER_COLUMN * d
-
-
-def _counted(model: CovarianceModel, rows: Floats) -> Floats:
-    """Count no matrix's rows above the average.
-
-    Less shrinkage gives a higher density, so the largest component would swallow the others.
-    """
-    real = model.per_matrix(rows)
-    return np.asarray(np.minimum(real, real.sum() / max(np.count_nonzero(real), 1)))
+    return np.less(_counted(model.per_matrix(rows).tolist()), ROWS_PER_COLUMN * d)
 
 
 def shrunk(model: CovarianceModel, covariances: Floats, rows: Floats) -> Floats:
     """Return the covariances with their imaginary rows."""
-    d, real = covariances.shape[-1], model.per_matrix(rows)
-    if min(real.tolist()) >= ROWS_PER_COLUMN * d:
+    # Lists, since on a few numbers NumPy's calls would cost a small fit a fifth of its time.
+    d, real = covariances.shape[-1], model.per_matrix(rows).tolist()
+    if min(real) >= ROWS_PER_COLUMN * d:
         return covariances
-    counted, weights = _counted(model, rows), real / real.sum()
-    if model.has_correlations and model.is_coupled and not model.has_own_axes:
-        share = _imaginary_share(counted, d, 1)[:, None, None]
-        pooled = (covariances * weights[:, None, None]).sum(axis=0)
-        covariances, counted = covariances + share * (pooled - covariances), real.sum(keepdims=True)
-    share = _imaginary_share(counted, d, d if model.has_correlations else 1)
-    pooled = (variances_of(covariances) * weights[:, None]).sum(axis=0)
-    result: Floats = covariances * (1 - share).reshape(-1, *[1] * (covariances.ndim - 1))
-    variances_of(result)[:] += share[:, None] * pooled
-    return result
+    counted, total = _counted(real), sum(real)
+    weights = np.array([[own / total for own in real]])
+    pooled = _gramian.matmul(weights, covariances.reshape(len(real), -1))
+    pooled = pooled.reshape(1, *covariances.shape[1:])
+    if not model.has_correlations:
+        return _mixed(covariances, pooled, counted, 1)
+    if model.is_coupled and not model.has_own_axes:
+        covariances, counted = _mixed(covariances, pooled, counted, 1), [total]
+    return _mixed(covariances, pooled * np.eye(d), counted, d)
 
 
-def _imaginary_share(rows: Floats, d: int, most: int) -> Floats:
-    imaginary = np.maximum(1 - rows / (ROWS_PER_COLUMN * d), 0) * most
-    return np.asarray(imaginary / (rows + imaginary))
+def _counted(real: list[float]) -> list[float]:
+    """Count no matrix's rows above the average.
+
+    Less shrinkage gives a higher density, so the largest component would swallow the others.
+    """
+    average = sum(real) / max(len(real) - real.count(0), 1)
+    return [min(own, average) for own in real]
+
+
+def _mixed(covariances: Floats, target: Floats, rows: list[float], most: int) -> Floats:
+    """Give each covariance up to ``most`` imaginary rows of the target's."""
+    enough = ROWS_PER_COLUMN * covariances.shape[-1]
+    if min(rows) >= enough:
+        return covariances
+    imaginary = [most * max(1 - own / enough, 0) for own in rows]
+    shares = np.array([a / (own + a) for own, a in zip(rows, imaginary, strict=True)])
+    return covariances + shares.reshape(-1, *[1] * (target.ndim - 1)) * (target - covariances)

@@ -16,7 +16,7 @@ from gramian import _gramian
 from gramian._base.checks import as_generator
 from gramian._em.checkpoint import Checkpoint
 from gramian._em.family import SingularComponentError
-from gramian._em.fitting import PASS_COST, Fitting
+from gramian._em.fitting import PASS_COST, POLISH_BUDGET, Fitting
 from gramian._em.kmeans import draw_seed
 from gramian._em.loop import State, collapsed
 from gramian._em.progress import Progress
@@ -27,8 +27,9 @@ from gramian.mixture._base import totals
 from gramian.mixture._elliptical import EllipticalMixture
 from gramian.mixture._likelihood import criteria
 
-# A loose fit forgoes this much log-likelihood a row, unless polishing is cheap.
-_LOOSE = 1e-3
+# These were set by the rows select-*, and by mclust's table for iris. A loose fit forgoes this much
+# log-likelihood a row, after up to so many cycles of polishing if all can afford them.
+_LOOSE, _MOST_POLISH = 1e-3, 8
 # In the end a fit may forgo this share of its distance from the best.
 _SHARE_OF_GAP = 0.02
 # One that is within this of the best criterion is polished as a lone fit is.
@@ -89,19 +90,25 @@ def run_contest(
                 each.state = None
         advance(len(rivals))
 
-    # Threads would only fight over the GIL between short passes.
-    cost = np.mean([each.fitting.pass_cost(survey.source.count_rows()) for each in entrants])
-    threads = _gramian.get_num_threads() if source.is_resident and cost > PASS_COST else 1
+    rows = survey.source.count_rows()
+    cost = sum(each.fitting.pass_cost(rows) for each in entrants)
+    for each in entrants:
+        most_polish = min(POLISH_BUDGET // cost, _MOST_POLISH)
+        each.fitting = replace(each.fitting, most_polish=most_polish, slack=_LOOSE)
+    # Between short passes, threads would only fight over the GIL.
+    is_threaded = source.is_resident and cost > PASS_COST * len(entrants)
+    threads = _gramian.get_num_threads() if is_threaded else 1
     on_threads([partial(heat, size) for size in sizes], threads)
 
     finals = []
     for each in entrants:
+        # A fit that stopped at a number for `tol` has done what was asked.
         if (
             each.state is not None
             and each.model.tol == "auto"
             and (gain := slack(each, entrants)) < _LOOSE
         ):
-            each.fitting = replace(each.fitting, slack=gain, rivals=len(entrants) if gain else 1)
+            each.fitting = replace(each.fitting, slack=gain, most_polish=0 if gain else math.inf)
             finals.append(partial(each.run, partial(_resume, each.state)))
     if threads > 1:
         on_threads([partial(final, survey.source) for final in finals], threads)
@@ -130,7 +137,6 @@ def _enter(candidates: Sequence[tuple[Any, dict[str, Any]]], source: Source) -> 
             starters[model.covariance_type] = model._starter(survey)
         starter = replace(starters[model.covariance_type], count=model.n_components)
         fitting = model._plan(survey, starter, Progress(False, 1, 1.0), Checkpoint())
-        fitting = replace(fitting, rivals=len(candidates), slack=_LOOSE)
         entrants.append(Entrant(model, row, fitting))
     return entrants
 

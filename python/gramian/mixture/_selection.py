@@ -8,6 +8,7 @@ import operator
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from itertools import product
 from numbers import Integral
@@ -153,9 +154,8 @@ def select_mixture(
         )
     rows, candidates, most = [], [], source.count_samples()
     for kind, k in product(kinds, counts):
-        model = clone(template).set_params(n_components=k)
-        if kind:
-            model.covariance_type = kind
+        model = copy(template)
+        vars(model).update({"n_components": k} | ({"covariance_type": kind} if kind else {}))
         model._check_options()
         row = {"n_components": k, "covariance_type": kind}
         row |= {"n_parameters": model._count_parameters(k, source.n_columns) if kind else 0}

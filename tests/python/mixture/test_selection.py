@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 import gramian as gr
 
@@ -47,8 +48,89 @@ def test_old_faithful(reference_data):
         ({"covariance_types": ["round"]}, "Each of covariance_types"),
         ({"sample_weight": np.full(300, 1 / 300)}, "scale the weights up to counts"),
         ({"tol": -1}, "tol must be"),
+        ({"estimator": gr.BinomialMixture(), "covariance_types": "all"}, "no covariance_types"),
     ],
 )
 def test_bad_options(blobs, options, message):
     with pytest.raises(ValueError, match=message):
         gr.select_mixture(blobs()[0], **options)
+
+
+@pytest.mark.parametrize("options", [{"estimator": gr.PCA()}, {"covariance_type": "diag"}])
+def test_what_is_no_option_is_refused(blobs, options):
+    with pytest.raises(TypeError, match=next(iter(options))):
+        gr.select_mixture(blobs()[0], **options)
+
+
+def three_clusters(rng, n=600):
+    return rng.normal(size=(n, 3)) + 7 * np.eye(3)[np.arange(n) % 3]
+
+
+@pytest.mark.parametrize(("counts", "edge"), [([1, 2], "the most"), ([4, 5], "the fewest")])
+def test_a_winner_at_the_edge_gives_a_warning(rng, counts, edge):
+    with pytest.warns(UserWarning, match=f"{edge} that were tried"):
+        gr.select_mixture(three_clusters(rng), counts, "tied", random_state=0)
+
+
+def test_the_result_prints_in_order_of_merit(rng):
+    found = gr.select_mixture(three_clusters(rng), range(1, 5), "all", random_state=0)
+    heading, titles, *lines = (line.split() for line in repr(found).splitlines())
+    assert (heading[-3:], titles[-2:]) == (["5", "of", "56"], ["BIC", "behind"])
+    assert lines[0][:3] == ["EII", "3", "12"]
+    assert [float(line[-2]) for line in lines] == np.sort(found.table_["bic"])[:5].round(2).tolist()
+
+
+@pytest.mark.parametrize("options", [{}, {"init_params": "kmeans"}, {"n_init": 2, "tol": 1e-6}])
+def test_students_are_searched_with_shared_starts_or_their_own(rng, options):
+    X = rng.standard_t(4, size=(600, 3)) + 9 * np.eye(3)[np.arange(600) % 3]
+    given = gr.StudentMixture(df=4, random_state=0)
+    found = gr.select_mixture(X, range(2, 5), ["EEI", "full"], estimator=given, **options)
+    best = found.best_
+    assert (best.n_components, best.covariance_type, best.df_.tolist()) == (3, "EEI", [4] * 3)
+    assert np.nanmin(found.table_["bic"]) == pytest.approx(best.bic(X))
+    assert not hasattr(given, "weights_")
+
+
+def test_a_family_without_covariances_takes_the_arguments_of_its_fit(rng):
+    trials = rng.integers(20, 40, 300)
+    X = rng.binomial(trials, np.array([0.2, 0.7])[np.arange(300) % 2])[:, None]
+    found = gr.select_mixture(X, [1, 2, 3], estimator=gr.BinomialMixture, trials=trials, random_state=0)
+    assert found.best_.n_components == 2
+    assert found.table_["n_parameters"].tolist() == [1, 3, 5]
+    for name in ("bic", "icl", "aic"):
+        assert found.table_[name][1] == pytest.approx(getattr(found.best_, name)(X, trials=trials))
+    assert "form" not in repr(found)
+
+
+def test_candidates_share_their_passes_over_a_stream(rng):
+    X, reads = three_clusters(rng, 6000), []
+
+    def chunks():
+        reads.append(None)
+        return iter(np.split(X, 3))
+
+    streamed = gr.select_mixture(chunks, [2, 3, 4], "all", random_state=0)
+    held = gr.select_mixture(X, [2, 3, 4], "all", random_state=0)
+    assert streamed.best_.bic(X) == pytest.approx(held.best_.bic(X))
+    # Each alone would take a survey, a draw, two steps and a score.
+    assert len(reads) < 3 * 42
+
+
+def test_the_result_does_not_depend_on_the_threads(rng):
+    X, tables = three_clusters(rng, 9000), []
+    for threads in (1, 3):
+        with threadpool_limits(threads, "gramian"):
+            tables.append(gr.select_mixture(X, [2, 3, 4], random_state=0).table_["bic"].tolist())
+    assert tables[0] == tables[1]
+
+
+def test_an_error_in_a_shared_pass_reaches_the_caller(rng):
+    X, reads = three_clusters(rng), iter(range(12))
+
+    def chunks():
+        if next(reads, None) is None:
+            raise OSError("the disk is gone")
+        return iter([X])
+
+    with pytest.raises(OSError, match="disk is gone"):
+        gr.select_mixture(chunks, random_state=0)
