@@ -14,6 +14,8 @@ from gramian._em.squarem import STRIDE_GROWTH, squarem_cycle
 # Of the mean log-likelihood.
 LEAST_GAIN = 1e-7
 _CALM_CYCLES = 3
+# Rounding in a floored covariance moves the likelihood by up to this, without raising the best.
+_JITTER = 1e-5
 # A plain step is the last if it gains less than rounding, or than this share of the coarse stop.
 _ROUNDING, _NEGLIGIBLE_SHARE = 1e-14, 0.1
 # The coarse stop looks only so many cycles ahead: what is slower than that is not worth the wait.
@@ -122,6 +124,7 @@ def _cycle(steps: Steps[Parameters], state: State[Parameters], stop: Stop) -> No
     if is_first or state.path.likelihood >= state.lower_bound or not ascends:
         state.parameters, state.statistics, state.lower_bound = state.path
     remaining = climbed + gain * cycles_to_come
-    state.calm_cycles = state.calm_cycles + 1 if remaining < stop.fine else 0
+    is_jitter = state.path.likelihood < state.lower_bound and climbed + gain < _JITTER
+    state.calm_cycles = state.calm_cycles + 1 if remaining < stop.fine or is_jitter else 0
     is_near = climbed + gain * min(cycles_to_come, _COARSE_HORIZON) < coarse
     state.converged = state.calm_cycles >= _CALM_CYCLES or remaining == 0 or is_near

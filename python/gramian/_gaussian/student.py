@@ -92,6 +92,16 @@ def _information(inverse_df: Floats, d: int) -> Floats:
     return np.asarray(0.5 / np.square(inverse_df + (d * (d + 6)) ** -0.5))
 
 
+def _fenced(rows: Floats) -> Floats:
+    """Return the rows themselves, or a copy whose cells are moved inside their column's fences."""
+    ascending = np.sort(rows, axis=0)
+    last = np.maximum(np.count_nonzero(~np.isnan(ascending), axis=0) - 1, 0)
+    low, high = ascending[[last // 4, last - last // 4], np.arange(rows.shape[1])]
+    reach = np.where(high > low, _FENCE * (high - low), np.inf)
+    low, high = np.nan_to_num(low) - reach, np.nan_to_num(high) + reach
+    return rows.clip(low, high) if ((rows < low) | (rows > high)).any() else rows
+
+
 class StudentChart:
     """The Gaussian coordinates, and then 1 / ν."""
 
@@ -145,13 +155,8 @@ class StudentFamily(Family[StudentParameters]):
 
     def views(self, sample: Chunk) -> list[Floats]:
         """Offer first the rows with outliers pulled in, or k-means would spend centres on them."""
-        ascending, d = np.sort(sample.rows, axis=0), sample.rows.shape[1]
-        last = np.maximum(np.count_nonzero(~np.isnan(ascending), axis=0) - 1, 0)
-        low, high = ascending[[last // 4, last - last // 4], np.arange(d)]
-        reach = np.where(high > low, _FENCE * (high - low), np.inf)
-        is_outlier = (sample.rows < low - reach) | (sample.rows > high + reach)
-        fenced = [sample.rows.clip(low - reach, high + reach)] if is_outlier.any() else []
-        return [*fenced, sample.rows]
+        fenced = _fenced(sample.rows)
+        return [sample.rows] if fenced is sample.rows else [fenced, sample.rows]
 
     def gather(
         self, parameters: StudentParameters, chunk: Chunk
@@ -186,7 +191,11 @@ class StudentFamily(Family[StudentParameters]):
         return self.with_tails(self.normal.from_statistics(self._as_normal(statistics, None)))
 
     def from_groups(self, sample: Chunk, count: int) -> StudentParameters:
-        return self.with_tails(self.normal.from_groups(sample, count))
+        # One outlier would spread its group's start over all the others.
+        rows, codes = sample.rows.copy(), sample.extras["labels"]
+        for code in np.unique(codes):
+            rows[codes == code] = _fenced(rows[codes == code])
+        return self.with_tails(self.normal.from_groups(sample._replace(rows=rows), count))
 
     def with_tails(self, start: GaussianParameters) -> StudentParameters:
         df = np.full(len(start.weights), _STARTING_DF if self.df is None else self.df)
@@ -210,8 +219,11 @@ class StudentFamily(Family[StudentParameters]):
         model, moments, weight = self.normal.model, statistics.moments, statistics.weight.copy()
         if held is not None:
             moments = self.normal.about_final_means(moments, held.means)
-        # A volume that is shared must be divided by one sum.
-        plain, scaled = (w if model.has_own_volumes else w.sum() for w in (weight, moments.weight))
+        plain, scaled = weight, moments.weight
+        if not model.has_own_volumes:
+            # One divisor serves all. The larger its ν, the more a component says about it.
+            df = weight / np.maximum(statistics.tails[:, 3], np.finfo(float).tiny)
+            plain, scaled = (df * plain).sum(), (df * scaled).sum()
         factors = plain / np.where(scaled > 0, scaled, 1)
         scatter = np.ascontiguousarray((moments.scatter.T * factors).T)
         return moments._replace(weight=weight, scatter=scatter)

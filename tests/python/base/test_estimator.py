@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -19,6 +19,7 @@ import gramian as gr
 
 KINDS = ["full", "tied", "diag", "spherical"]
 CLASSIFIERS = [gr.LinearDiscriminantAnalysis(), gr.QuadraticDiscriminantAnalysis()]
+MIXTURES = [gr.GaussianMixture(), gr.BayesianGaussianMixture(), gr.StudentMixture()]
 MODELS = [gr.GaussianMixture(3, covariance_type=kind, random_state=0) for kind in KINDS]
 MODELS += CLASSIFIERS
 every_model = pytest.mark.parametrize("model", MODELS, ids=[*KINDS, "lda", "qda"], indirect=True)
@@ -30,7 +31,7 @@ def model(request):
 
 
 def exemptions(estimator):
-    if not isinstance(estimator, gr.GaussianMixture | gr.BayesianGaussianMixture):
+    if is_classifier(estimator):
         return {}
     reason = "the check reads classifier tags, which a mixture lacks"
     return {"check_estimator_sparse_array": reason, "check_estimator_sparse_matrix": reason}
@@ -38,7 +39,7 @@ def exemptions(estimator):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @estimator_checks.parametrize_with_checks(
-    [gr.GaussianMixture(), gr.BayesianGaussianMixture(), *CLASSIFIERS],
+    [*MIXTURES, gr.GaussianMixture(covariance_type="VVE"), *CLASSIFIERS],
     expected_failed_checks=exemptions,
 )
 def test_scikit_learn_checks(estimator, check):
@@ -46,7 +47,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize(
-    "model", [gr.GaussianMixture(), gr.BayesianGaussianMixture(), *CLASSIFIERS], indirect=True
+    "model", [*MIXTURES, *CLASSIFIERS], indirect=True
 )
 def test_column_names(model):
     estimator_checks.check_dataframe_column_names_consistency(type(model).__name__, model)

@@ -122,6 +122,12 @@ def gaussians(kind, units, ridge=None, **options):
     return gr.GaussianMixture(3, covariance_type=kind, tol=0, max_iter=3, **start | options)
 
 
+def students(units):
+    start = {"weights_init": [0.2, 0.3, 0.5], "scales_init": [np.diag(units.scale**2)] * 3}
+    means = units.measure(np.eye(3, len(units.scale)))
+    return gr.StudentMixture(3, tol=0, max_iter=3, means_init=means, **start)
+
+
 def binomials(units, **options):
     probs = np.linspace(0.2, 0.8, 3 * len(units.scale)).reshape(3, -1)
     start = {"weights_init": [0.2, 0.3, 0.5], "probs_init": probs}
@@ -204,6 +210,11 @@ CASES = {
         plainly(Logistic, C=np.inf), "collinear", TWO, "all", tolerance=1e-6
     ),
 }
+CASES["student"] = Case(students)
+CASES["student-nan"] = Case(students, "holed", {"labels": "some"})
+for kind, scales in {"VEI": "each", "EVV": "each", "VEE": "each", "VEV": "all", "VVE": "all"}.items():
+    known = plainly(gr.GaussianMixture, 3, covariance_type=kind)
+    CASES[f"mixture-{kind}"] = Case(known, beside={"labels": "classes"}, scales=scales, tolerance=1e-4)
 for kind in KINDS:
     scales = "all" if kind == "spherical" else "each"
     seeded = plainly(gr.GaussianMixture, 3, covariance_type=kind, random_state=0)

@@ -38,6 +38,11 @@ WEIGHTED = {"sample_weight": WEIGHT}
 # The estimator, its rows, and the arguments beside them.
 CASES = {
     "mixture": (GAUSSIANS, HOLED, {"labels": LABELS, **WEIGHTED}),
+    "student": (
+        partial(gr.StudentMixture, 3, covariance_type="VEE", means_init=MEANS, **STEPS),
+        HOLED,
+        {"labels": LABELS, **WEIGHTED},
+    ),
     "bayesian": (
         partial(gr.BayesianGaussianMixture, n_components=3, tol=0, max_iter=2, random_state=0),
         X,
