@@ -535,6 +535,59 @@ def binomial_score(
     rows: _Rows, trials: _Floats, weight: _Floats | None, binomials: _Binomials
 ) -> tuple[float, float]: ...
 
+# Poissons
+
+# Of k products of Poissons: log weights (k,) and rates (k, d), which may be 0.
+_Poissons: TypeAlias = tuple[_Floats, _Floats]
+
+# `exposure` is float64 (n, 1) or (n, d), or None for ones. Sparse counts need it, C-ordered (n, 1),
+# and give float64. NaN, CellError and impossible rows are as for the binomials.
+def poisson_pass(
+    counts: _Rows | _Csr,
+    exposure: _Floats | None,
+    weight: _Floats | None,
+    poissons: _Poissons,
+    terms: Literal["all", "varying", "constant"],
+    *,
+    hard: bool = False,
+    labels: _Codes | None = None,
+) -> tuple[tuple[_Floats, _Floats, _Floats], float]:
+    """Return each component's weight (k,), counts (k, d) and exposures (k, d), and the likelihood.
+
+    That has all its terms, those with the parameters in them, or the others.
+    """
+
+def poisson_predict(
+    counts: _Rows | _Csr, exposure: _Floats | None, poissons: _Poissons, output: _Output
+) -> NDArray[Any]: ...
+def poisson_score(
+    counts: _Rows | _Csr, exposure: _Floats | None, weight: _Floats | None, poissons: _Poissons
+) -> tuple[float, float]: ...
+
+# Categoricals
+
+# Of k latent classes: log weights (k,), the probabilities (k, m) of one column's levels after
+# another's, and each column's number of levels.
+_Categoricals: TypeAlias = tuple[_Floats, _Floats, list[int]]
+
+# A cell is the number of its level, or NaN. Any other raises CellError.
+def categorical_pass(
+    rows: _Rows,
+    weight: _Floats | None,
+    categoricals: _Categoricals,
+    *,
+    hard: bool = False,
+    labels: _Codes | None = None,
+) -> tuple[tuple[_Floats, _Floats], float]:
+    """Return each component's weight (k,), its weight of each level (k, m), and the likelihood."""
+
+def categorical_predict(
+    rows: _Rows, categoricals: _Categoricals, output: _Output
+) -> NDArray[Any]: ...
+def categorical_score(
+    rows: _Rows, weight: _Floats | None, categoricals: _Categoricals
+) -> tuple[float, float]: ...
+
 # Regression
 
 def regress(

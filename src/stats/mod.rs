@@ -22,12 +22,15 @@
 
 mod affine;
 pub mod binomial;
+pub mod categorical;
 mod checksum;
+mod discrete;
 mod em;
 mod factorize;
 mod gatherer;
 pub mod gaussian;
 pub mod moments;
+pub mod poisson;
 mod predict;
 pub mod principal;
 mod reader;

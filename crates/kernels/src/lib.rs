@@ -29,5 +29,5 @@ pub use real::Real;
 pub use sparse::{Csr, Indices, Values};
 pub use stack::Stack;
 pub use table::Kernels;
-pub use tile::{Gather, LaneSums, Posterior, Tile, Whitener};
+pub use tile::{CountSummary, Gather, LaneSums, Lookups, Posterior, Tile, Whitener};
 pub use view::{MatMut, MatRef};

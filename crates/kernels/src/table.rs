@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use crate::simd::{self, Native, Vector};
 use crate::{
-    Agreement, Aligned, Csr, Diagonal, Flags, Gather, LaneFactors, LaneSums, Level, Lookahead,
-    MatMut, MatRef, PanelBand, PanelRows, Panels, Part, Pivoting, Posterior, Real, RowReflection,
-    Stack, Substitution, Sweep, Tile, Triangle, Update, Whitener, dense, lanes, sparse, tile,
+    Agreement, Aligned, CountSummary, Csr, Diagonal, Flags, Gather, LaneFactors, LaneSums, Level,
+    Lookahead, Lookups, MatMut, MatRef, PanelBand, PanelRows, Panels, Part, Pivoting, Posterior,
+    Real, RowReflection, Stack, Substitution, Sweep, Tile, Triangle, Update, Whitener, dense,
+    lanes, sparse, tile,
 };
 
 macro_rules! kernels {
@@ -185,6 +186,17 @@ kernels! {
     fn diagonal_scatter(sums: &mut LaneSums<T>, group: usize, tile: &Tile<T>, centre: &[T], shares: &[T]) = tile::scatter::diagonal_scatter;
     /// Moves the sums into `totals`.
     fn drain(sums: &mut LaneSums<T>, totals: &mut [f64]) = tile::sums::drain;
+
+    /// Says what contiguous columns of counts hold.
+    fn summarise_counts(cells: MatRef<T>) -> CountSummary = tile::counts::summarise_counts;
+    /// Copies counts and their exposures, with zero for both where a count is NaN.
+    fn mask_missing(to: [&mut [T]; 2], from: [&[T]; 2]) = tile::counts::mask_missing;
+    /// Finds each cell's row in the table, and returns whether all are NaN or the numbers of levels.
+    fn locate(lookups: &mut Lookups, tile: &Tile<T>) -> bool = tile::lookup::locate;
+    /// Writes, by rows as wide as the table's, the intercepts plus the rows that a row's cells pick.
+    fn lookup_scores(block: &mut [T], lookups: &Lookups, table: &[T], intercepts: &[T], lookahead: &mut Lookahead) = tile::lookup::lookup_scores;
+    /// Adds each row of such a block to the rows of the table that its cells pick.
+    fn lookup_sums(table: &mut [T], lookups: &Lookups, block: &[T], lookahead: Lookahead) = tile::lookup::lookup_sums;
 
     /// Adds the weighted sum of the centred rows.
     fn gather_sums(gather: Gather<T>, sums: &mut [T]) = tile::gather::gather_sums;

@@ -5,6 +5,7 @@
 
 mod arrays;
 mod binomial;
+mod categorical;
 mod checksum;
 mod data;
 mod errors;
@@ -12,6 +13,7 @@ mod gateway;
 mod gaussian;
 mod linalg;
 mod moments;
+mod poisson;
 mod predictions;
 mod principal;
 mod regression;
@@ -44,6 +46,8 @@ fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
     predictions::register(module)?;
     principal::register(module)?;
     binomial::register(module)?;
+    poisson::register(module)?;
+    categorical::register(module)?;
     regression::register(module)?;
     sandwich::register(module)?;
     sparse::register(module)?;

@@ -18,12 +18,23 @@ pub fn predict<'py>(
     output: &str,
     work: impl FnOnce(Output, Predictions) -> gramian::Result<()> + Send,
 ) -> PyResult<Returned<'py>> {
+    predict_shaped(py, (rows.len(), rows.is_single()), scores, output, work)
+}
+
+/// Does the same for so many rows, which are in single precision or not.
+pub fn predict_shaped<'py>(
+    py: Python<'py>,
+    (len, is_single): (usize, bool),
+    scores: usize,
+    output: &str,
+    work: impl FnOnce(Output, Predictions) -> gramian::Result<()> + Send,
+) -> PyResult<Returned<'py>> {
     let (output, shape) = match output {
-        "score" => (Output::Score, vec![rows.len(), scores]),
-        "probability" => (Output::Probability, vec![rows.len(), scores]),
-        "log_probability" => (Output::LogProbability, vec![rows.len(), scores]),
-        "log_total" => (Output::LogTotal, vec![rows.len()]),
-        "label" => (Output::Label, vec![rows.len()]),
+        "score" => (Output::Score, vec![len, scores]),
+        "probability" => (Output::Probability, vec![len, scores]),
+        "log_probability" => (Output::LogProbability, vec![len, scores]),
+        "log_total" => (Output::LogTotal, vec![len]),
+        "label" => (Output::Label, vec![len]),
         _ => return Err(PyValueError::new_err(format!("unknown output {output:?}"))),
     };
     macro_rules! fill {
@@ -36,7 +47,7 @@ pub fn predict<'py>(
     }
     match output {
         Output::Label => fill!(Labels),
-        _ if rows.is_single() => fill!(Single),
+        _ if is_single => fill!(Single),
         _ => fill!(Double),
     }
 }

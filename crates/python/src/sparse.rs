@@ -11,7 +11,7 @@ use crate::regression::read_targets;
 use crate::{errors, gateway};
 
 /// An array of either index width.
-struct Places<'a>(Indices<'a>);
+pub struct Places<'a>(Indices<'a>);
 
 impl<'a, 'py> FromPyObject<'a, 'py> for Places<'a> {
     type Error = PyErr;
@@ -25,9 +25,9 @@ impl<'a, 'py> FromPyObject<'a, 'py> for Places<'a> {
 }
 
 /// SciPy's `indptr`, `indices` and `data`, and the number of columns.
-type Matrix<'a> = (Places<'a>, Places<'a>, Reals<'a>, usize);
+pub type Matrix<'a> = (Places<'a>, Places<'a>, Reals<'a>, usize);
 
-fn read_rows<'a>(
+pub fn read_rows<'a>(
     py: Python,
     (starts, columns, values, width): Matrix<'a>,
     weight: Option<Floats<'a>>,

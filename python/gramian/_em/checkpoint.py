@@ -20,7 +20,7 @@ from gramian._base.types import Array
 from gramian._em.family import SingularComponentError
 from gramian._em.loop import Report, State
 from gramian._sources import Chunk, Source
-from gramian._sources.passes import scramble
+from gramian._sources.passes import as_hashable, scramble
 
 # These do not change the iterates. What warm_start changes is recorded as the start.
 _FREE_OPTIONS = ("verbose", "verbose_interval", "max_iter", "warm_start")
@@ -146,15 +146,23 @@ def _describe(value: Any) -> str:
         return f"a Generator on {type(value.bit_generator).__name__}"
     if isinstance(value, np.random.RandomState) or value is np.random:
         return "a RandomState"
-    digest = hashlib.sha256(np.asarray(value, "<f8").tobytes()).hexdigest()
-    return f"an array with the checksum {digest[:16]}"
+    return f"an array with the checksum {hashlib.sha256(_as_bytes(value)).hexdigest()[:16]}"
+
+
+def _as_bytes(value: Any) -> bytes:
+    try:
+        return np.asarray(value, "<f8").tobytes()
+    except (TypeError, ValueError):  # Labels, or tables of several shapes.
+        is_list = np.iterable(value) and not isinstance(value, str | bytes)
+        return b",".join(map(_as_bytes, value)) if is_list else str(value).encode()
 
 
 def _checksum(chunk: Chunk) -> int:
     """Sum a hash of each cell and its place, so that it does not matter how the rows are cut."""
-    n, d = chunk.rows.shape
+    table = as_hashable(chunk.rows)
+    n, d = table.shape
     weight = np.ones(n) if chunk.weight is None else chunk.weight
-    parts = [chunk.rows, weight, *({"labels": np.full(n, -1)} | dict(chunk.extras)).values()]
+    parts = [table, weight, *({"labels": np.full(n, -1)} | dict(chunk.extras)).values()]
     total, step = 0, max(_BLOCK_CELLS // d, 1)
     for first in range(0, n, step):
         rows = first + np.flatnonzero(weight[first : first + step])

@@ -61,6 +61,9 @@ class Family(ABC, Generic[Parameters]):
 
     # Whether each row goes wholly to its likeliest component.
     hard = False
+    # Whether the likelihood is a probability, and so has no spikes, with columns that are
+    # independent in a component. Many starts then race, and ``from_statistics`` must exist.
+    is_discrete = False
 
     @abstractmethod
     def gather(self, parameters: Parameters, chunk: Chunk) -> tuple[AnyStatistics, float]:

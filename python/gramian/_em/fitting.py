@@ -12,9 +12,11 @@ from gramian._em.family import Parameters, SingularComponentError, Steps
 from gramian._em.kmeans import Points, column_scales, draw_seed
 from gramian._em.loop import LEAST_GAIN, State, Stop, collapsed, iterate
 from gramian._em.progress import Progress
+from gramian._em.race import race
 from gramian._em.search import Search, Trial
 from gramian._em.starts import Starter
 from gramian._sources import Chunk, ChunkSource
+from gramian._sources.libraries import is_sparse
 from gramian._sources.sampling import Draw, Stratum, as_sample, draw
 from gramian._stats.survey import Survey
 
@@ -102,7 +104,10 @@ class Fitting(Generic[Parameters]):
         sample = self.draw_sample(rng)
         search = self.search(sample)
         if self.method == "auto" and self.starter.centres is None and self.starter.count > 1:
-            return self.start_from(search.best(search.divisions(rng), rng), search, sample)
+            best = search.best(search.divisions(rng), rng)
+            if search.family.is_discrete and self.max_iter:
+                return self._race(best.parameters, search.starter, sample, rng)
+            return self.start_from(best, search, sample)
         rest = None if self.survey.first_draw.has_every_row else self.steps.source
         start = search.starter.by_method(self.method, sample.chunk, rest, rng)
         return self._converge_on_more_rows(start, sample.unusual)
@@ -135,6 +140,20 @@ class Fitting(Generic[Parameters]):
         start = self.steps.family.from_statistics(self.steps.expect(best.parameters).statistics)
         return starter.complete(start, None)
 
+    def _race(
+        self,
+        favourite: Parameters,
+        starter: Starter[Parameters],
+        sample: Sample,
+        rng: np.random.Generator,
+    ) -> Parameters:
+        chunk, observations, unusual = sample
+        won = race(starter, chunk, observations.sum(), favourite, self.n_parameters, rng)
+        if self.survey.first_draw.has_every_row:
+            return starter.family.off_boundary(won.parameters)
+        start = starter.complete(starter.family.from_statistics(won.statistics), None)
+        return self._converge_on_more_rows(start, unusual)
+
     def _family_for(self, sample: Chunk, observations: float) -> Any:
         return self.steps.family.with_rows_per_weight(observations / np.sum(sample.weight))  # type: ignore[arg-type]
 
@@ -142,10 +161,11 @@ class Fitting(Generic[Parameters]):
         """Draw remote rows and labelled ones, of which a plain sample may have none."""
         if plain.has_every_row or self.starter.count == 1:
             return []
-        sample = as_sample([plain])
-        points = Points.of(sample.rows, sample)
-        scouts = points.restore(points.filled[points.spread_picks(self.starter.count, rng)])
-        strata = [Stratum(draw_seed(rng), scouts, column_scales(self.survey.variances))]
+        sample, strata = as_sample([plain]), []
+        if not is_sparse(sample.rows):
+            points = Points.of(sample.rows, sample)
+            scouts = points.restore(points.filled[points.spread_picks(self.starter.count, rng)])
+            strata.append(Stratum(draw_seed(rng), scouts, column_scales(self.survey.variances)))
         if "labels" in sample.extras:
             strata.append(Stratum(draw_seed(rng), labelled_only=True))
         return [draw(self.steps.source, stratum, math.ceil(plain.size / 4)) for stratum in strata]

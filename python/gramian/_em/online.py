@@ -10,6 +10,7 @@ from gramian._base.types import Array, Floats
 from gramian._em.family import AnyStatistics, Family, Iterate, Parameters, Steps
 from gramian._sources import Chunk, Source
 from gramian._sources.sampling import join_rows, take_rows
+from gramian._sources.sparse import dense
 
 # Row t counts as t to this power. Early rows, divided up by poor parameters, fade, and the
 # estimate's variance is (p + 1)² / (2p + 1) = 1.8 times that of a fit to all rows at once.
@@ -56,7 +57,7 @@ class FirstRows(NamedTuple):
     @classmethod
     def of(cls, chunk: Chunk) -> "FirstRows":
         """Copy the rows of positive weight."""
-        n = len(chunk.rows)
+        n, chunk = len(chunk.rows), chunk._replace(rows=dense(chunk.rows))
         extras = {"labels": np.full(n, -1, np.int32)} | {
             name: np.broadcast_to(column, chunk.rows.shape[: column.ndim])
             for name, column in chunk.extras.items()

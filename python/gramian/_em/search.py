@@ -106,7 +106,8 @@ class Search(Generic[Parameters]):
         count = self.starter.count
         runs = _RUN_BUDGET / (raw.points.size * count)
         # Whitening tells nothing where the rows are too few for the family's own covariances.
-        for points in chain([raw], raw.in_other_metrics(whitened=self.is_exact)):
+        whitened = self.is_exact and not self.family.is_discrete
+        for points in chain([raw], raw.in_other_metrics(whitened=whitened)):
             found: list[tuple[Codes, float]] = []
             for _ in range(int(min(max(runs, 1), _MOST_RUNS))):
                 seeds = points.centres_at(points.spread_picks(count, rng))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -48,7 +48,12 @@ class Extra(NamedTuple):
 
 
 def as_design(X: Any, beside: Mapping[str, Any], kinds: tuple[Extra, ...]) -> Matrix:
-    """Return ``X`` as a matrix. Beside an extra that stands alone, it may be None or (n, 0)."""
+    """Return ``X`` as a matrix. Beside an extra that stands alone, it may be None or (n, 0).
+
+    Its cells are real numbers, unless an extra is named "X", whose check then reads it.
+    """
+    for reader in (kind for kind in kinds if kind.name == "X"):
+        return cast(Matrix, reader.check("X", X, Extent(0)))
     for alone in (beside[kind.name] for kind in kinds if kind.stands_alone and kind.name in beside):
         shape = tuple(getattr(X, "shape", ()))
         if X is None or shape[1:] == (0,):

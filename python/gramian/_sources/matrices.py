@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,17 @@ def keep_masks(rows: Any) -> Any:
     if masked and isinstance(rows, list | tuple) and masked in set(map(type, rows)):
         return np.ma.stack(rows)
     return rows
+
+
+def convert_rows(X: Any, convert: Callable[[Any], Array]) -> tuple[Any, Array]:
+    """Return X with its masks kept, and its array. Refuse ragged rows, and what has no rows."""
+    try:
+        array = convert(X := keep_masks(X))
+    except ValueError as error:
+        raise ValueError(f"X must have rows of equal length{_find_ragged(X)}.") from error
+    if array.ndim == 0 and array.dtype.kind == "O":
+        raise TypeError(f"X must be an array or a data frame, not {type(X).__name__}.")
+    return X, array
 
 
 class Matrix(ABC):
@@ -118,12 +129,7 @@ class Matrix(ABC):
 class _Dense(Matrix):
     def __init__(self, X: Any, name: str) -> None:
         self.name = name
-        try:
-            array = np.asarray(X := keep_masks(X))
-        except ValueError as error:
-            raise ValueError(f"X must have rows of equal length{_find_ragged(X)}.") from error
-        if array.ndim == 0 and array.dtype.kind == "O":
-            raise TypeError(f"X must be an array or a data frame, not {type(X).__name__}.")
+        X, array = convert_rows(X, np.asarray)
         super().__init__(array, single=_is_single(array.dtype))
         if array.dtype.kind in "SUT":
             # In a list, one text cell turns the numbers to text too, so look at the original.

@@ -15,7 +15,9 @@ from gramian import _gramian
 from gramian._base.checks import NoWeightError
 from gramian._base.types import Array, Floats
 from gramian._sources.base import Chunk
+from gramian._sources.columnar import rows_of
 from gramian._sources.factorize import factorize
+from gramian._sources.label_rows import LabelRows
 from gramian._sources.libraries import is_sparse
 from gramian._sources.matrices import REAL_KINDS
 
@@ -51,8 +53,7 @@ def tally(chunk: Chunk, *, is_checked: bool = True) -> tuple[PassTotals, Chunk]:
     fields = list(_beside(chunk))
     coded = [(field, *factorize(field)) for field in fields if not _is_numeric(field)]
     chunk = chunk._replace(factorized=tuple(coded))
-    rows = _hash_sparse(chunk.rows) if is_sparse(chunk.rows) else chunk.rows
-    tables = (rows, *(_as_table(chunk, field) for field in fields))
+    tables = (as_hashable(chunk.rows), *(_as_table(chunk, field) for field in fields))
     return PassTotals(*counts, n, *_gramian.checksums(tables, chunk.first_row)), chunk
 
 
@@ -98,6 +99,14 @@ def scramble(words: Array) -> Array:
     words = (words ^ (words >> 30)) * 0xBF58476D1CE4E5B9
     words = (words ^ (words >> 27)) * 0x94D049BB133111EB
     return np.asarray(words ^ (words >> 31))
+
+
+def as_hashable(rows: Any) -> Any:
+    """Return float rows whose bits stand for these, which may be sparse or labels."""
+    if isinstance(rows, LabelRows):
+        bits = ((_label_bits(np.fromiter(each, object)), codes) for each, codes in rows.columns)
+        return rows_of(words.take(codes).view(np.float64) for words, codes in bits)
+    return _hash_sparse(rows) if is_sparse(rows) else rows
 
 
 def _hash_sparse(rows: Any) -> Floats:

@@ -9,6 +9,8 @@ import numpy as np
 from gramian import _gramian
 from gramian._base.types import Array, Floats
 from gramian._sources.base import Chunk, Source
+from gramian._sources.libraries import is_sparse
+from gramian._sources.sparse import stack
 
 
 class Stratum(NamedTuple):
@@ -73,22 +75,26 @@ def join_rows(chunks: Sequence[Chunk]) -> Chunk:
         return chunks[0]
     extras = {name: np.concatenate([c.extras[name] for c in chunks]) for name in chunks[0].extras}
     rows, _, weights, *_ = zip(*chunks, strict=True)
-    return Chunk(np.concatenate(rows), None, np.concatenate(weights), 0, extras)
+    return Chunk(stack(rows), None, np.concatenate(weights), 0, extras)
 
 
 def _draw_rows(stratum: Stratum, size: int, chunk: Chunk) -> tuple[Floats, Array, Floats]:
     weight = chunk.weight
     if stratum.labelled_only:
         weight = np.where(chunk.extras["labels"] >= 0, 1.0 if weight is None else weight, 0.0)
+    # Sparse rows are drawn by their weights alone.
+    rows = np.zeros((len(chunk.rows), 1)) if is_sparse(chunk.rows) else chunk.rows
     return _gramian.draw_rows(
-        chunk.rows, weight, size, stratum.seed, chunk.first_row, stratum.centres, stratum.scales
+        rows, weight, size, stratum.seed, chunk.first_row, stratum.centres, stratum.scales
     )[:3]
 
 
 def _draw_chunk(stratum: Stratum, size: int, chunk: Chunk) -> Draw:
     keys, picked, _ = _draw_rows(stratum, size + 1, chunk)
     taken = take_rows(chunk, picked)
-    return Draw(stratum, size, keys, taken._replace(rows=np.ascontiguousarray(taken.rows, "f8")))
+    rows = taken.rows.astype("f8", copy=False)
+    rows = rows if is_sparse(rows) else np.ascontiguousarray(rows)
+    return Draw(stratum, size, keys, taken._replace(rows=rows))
 
 
 def _merge_draws(first: Draw, second: Draw) -> Draw:

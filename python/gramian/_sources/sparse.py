@@ -1,6 +1,6 @@
 """Sparse rows: checked once, cut without copies, and made dense only a block at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, reduce
 from typing import Any
 
@@ -10,6 +10,7 @@ from gramian._base.memory import spans
 from gramian._base.types import Array
 from gramian._gramian import CellError
 from gramian._sources.base import Chunk, Result
+from gramian._sources.libraries import is_sparse
 
 _DENSE_CELLS = 2**21
 _LEAST_DENSE_ROWS = 256
@@ -57,6 +58,19 @@ def cut(rows: Any, span: slice) -> Any:
         return rows
     stored = slice(starts[0], starts[-1])
     return _assemble(starts - starts[0], rows.indices[stored], rows.data[stored], rows.shape[1])
+
+
+def dense(rows: Any) -> Any:
+    return rows.toarray() if is_sparse(rows) else rows
+
+
+def stack(parts: Sequence[Any]) -> Any:
+    """Join rows end to end. They are sparse if any of them were."""
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    from scipy.sparse import csr_array, vstack
+
+    return canonical(vstack(list(map(csr_array, parts)), "csr"))
 
 
 def reduce_densely(

@@ -24,10 +24,7 @@ class Survey:
     """The weight, mean and variance of each column's observed cells, and a sample on demand."""
 
     def __init__(self, source: Source, n_components: int) -> None:
-        self.source = source
-        affordable = min(SAMPLE_ROWS, _SAMPLE_CELLS // source.n_columns)
-        self.sample_size = max(affordable, _ROWS_PER_COMPONENT * n_components)
-        self._draws: dict[int, Draw] = {}
+        self._plan_sample(source, n_components)
         weight, self.mean, squares, self.total_weight = observed_moments(source)
         if not weight.all():
             unseen = name_columns(np.flatnonzero(weight == 0), source.column_names)
@@ -42,6 +39,22 @@ class Survey:
                 f"X is too small in {name_columns(np.flatnonzero(tiny), source.column_names)}: EM "
                 f"needs a standard deviation of at least {_LEAST_VARIANCE**0.5:g}. Rescale it."
             )
+
+    @classmethod
+    def of_known(
+        cls, source: Source, n_components: int, total_weight: float, variances: Floats
+    ) -> "Survey":
+        """Take the findings of a family's own pass, which has checked the cells."""
+        survey = cls.__new__(cls)
+        survey._plan_sample(source, n_components)
+        survey.total_weight, survey.variances = total_weight, variances
+        return survey
+
+    def _plan_sample(self, source: Source, n_components: int) -> None:
+        self.source = source
+        affordable = min(SAMPLE_ROWS, _SAMPLE_CELLS // source.n_columns)
+        self.sample_size = max(affordable, _ROWS_PER_COMPONENT * n_components)
+        self._draws: dict[int, Draw] = {}
 
     def settle_rounding(self) -> None:
         """Make constant the columns that vary only by rounding, and warn of those that may."""

@@ -1,7 +1,9 @@
-"""Checks of what both mixtures take: weights, tables of parameters, and trials."""
+"""Checks of what the mixtures take: weights, tables of parameters, trials and exposures."""
 
 import inspect
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,11 +34,22 @@ def check_table(name: str, value: Any) -> Floats:
     return check_floats(name, value, shape)
 
 
-def as_trials(name: str, trials: Any, extent: Extent) -> Array:
-    """Return the attempts behind the counts, as (n, 1) or (n, d) real numbers."""
-    if is_frame(trials):
-        check_order(name, trials, extent.column_names)
-    array, shape = as_array(trials), extent[:2]
+def check_bounded(name: str, value: Any, most: float = math.inf) -> Floats:
+    """Return such a table of numbers from 0 to ``most``. A vector is its one column."""
+    table = np.asarray(value, dtype=object) if isinstance(value, list) else np.asarray(value)
+    table = check_table(name, table[:, None] if table.ndim == 1 else table)
+    if (outside := (table < 0) | (table > most)).any():
+        place = np.argwhere(outside)[0].tolist()
+        span = "at least 0" if most == math.inf else f"from 0 to {most:g}"
+        raise ValueError(f"{name}{place} is {table[outside][0]}, but must be {span}.")
+    return table
+
+
+def _as_amounts(wanted: str, name: str, amounts: Any, extent: Extent) -> Array:
+    """Return the trials or exposures behind the counts, as (n, 1) or (n, d) real numbers."""
+    if is_frame(amounts):
+        check_order(name, amounts, extent.column_names)
+    array, shape = as_array(amounts), extent[:2]
     if array.shape not in ((), shape[:1], (shape[0], 1), shape):
         raise ValueError(
             f"{name} has shape {array.shape}, but X has shape {shape}. "
@@ -45,11 +58,12 @@ def as_trials(name: str, trials: Any, extent: Extent) -> Array:
     if array.dtype.kind == "O" and not any(isinstance(cell, str) for cell in array.flat):
         array = as_matrix(array.reshape(shape[0], -1), name).read(slice(0, shape[0]))
     if array.dtype.kind not in REAL_KINDS:
-        raise ValueError(f"{name} has dtype {array.dtype}, but must hold whole numbers.")
+        raise ValueError(f"{name} has dtype {array.dtype}, but must hold {wanted}.")
     return array if array.ndim == 2 else np.broadcast_to(array, shape[0])[:, None]
 
 
-TRIALS = Extra("trials", as_trials, np.float64)
+TRIALS = Extra("trials", partial(_as_amounts, "whole numbers"), np.float64)
+EXPOSURE = Extra("exposure", partial(_as_amounts, "real numbers"), np.float64)
 
 
 def takes_extra(heading: str, description: str) -> Callable[[Class], Class]:

@@ -38,11 +38,13 @@ _OUTCOME |= {"lower_bounds_": rules.sequence(rules.NUMBER)}
 COMPONENT_LIST = rules.sequence(rules.COUNT)
 
 
-def mixture_state(records: Layout, public: Layout, findings: Layout, **options: Any) -> SavedState:
+def mixture_state(
+    records: Layout, public: Layout, findings: Layout, coding: Layout = UNFITTED, **options: Any
+) -> SavedState:
     """Declare a mixture that is unfitted, fitted, waiting for more rows, or set up by hand.
 
     ``public`` has the attributes of ``_publish``, of which one that is set up by hand needs only
-    the first two. ``findings`` has those of ``_findings``.
+    the first two. ``findings`` has those of ``_findings``, and ``coding`` those of ``_to_fit``.
     """
     # Users may drop components from the public arrays, so those have a count of their own.
     edited = {name: rules.where(rule, k=None) for name, rule in public.items()}
@@ -52,9 +54,9 @@ def mixture_state(records: Layout, public: Layout, findings: Layout, **options: 
     weights, centres, *others = public.items()
     return SavedState(
         UNFITTED,
-        COLUMNS | fitted | edited | _OUTCOME | findings | online,
-        COLUMNS | {"opening": first_rows, "memory": rules.NOTHING},
-        dict([weights, centres]) | rules.optional(COLUMNS | _OUTCOME | findings | dict(others)),
+        COLUMNS | coding | fitted | edited | _OUTCOME | findings | online,
+        COLUMNS | coding | {"opening": first_rows, "memory": rules.NOTHING},
+        dict([weights, centres]) | coding | rules.optional(COLUMNS | _OUTCOME | findings | dict(others)),
         attributes={"opening": "_first_rows", "memory": "_running"},
         check=partial(_check_counts, public),
         **options,
@@ -137,6 +139,17 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
             return source
         return with_labels(source, partial(read_labels, self.n_components))
 
+    def _to_fit(self, source: Source, *, resume: bool) -> Source:
+        """Return the rows as the family reads them, in a new fit or one that goes on."""
+        return self._with_label_codes(source)
+
+    def _to_score(self, source: Source) -> Source:
+        """Return the rows as the fitted parameters read them."""
+        return source
+
+    def _rows_to_keep(self, n_columns: int) -> int:
+        return rows_to_keep(self.n_components, n_columns)
+
     def _fit(self, source: Source, checkpoint: Any = None) -> Self:
         self._check_options()
         source.require_repeatable("Fitting a mixture")
@@ -148,7 +161,7 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
             )
         with self._fitting(source):
             resume = self.warm_start and hasattr(self, "converged_")
-            self._run(self._with_label_codes(source), resume=resume, path=checkpoint)
+            self._run(self._to_fit(source, resume=resume), resume=resume, path=checkpoint)
             if self.max_iter:
                 self._warn_about_fit()
         return self
@@ -216,8 +229,8 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
             self._check_columns(source, self.n_features_in_)
             names = getattr(self, "feature_names_in_", None)
             columns = columns._replace(column_names=None if names is None else tuple(names))
-        source = self._with_label_codes(source)
         with self._fitting(columns):
+            source = self._to_fit(source, resume=True)
             if self._running is None:
                 self._fit_first_rows(source)
                 return self
@@ -238,7 +251,7 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
     def _fit_first_rows(self, source: Source) -> None:
         """Fit all the rows so far, and keep them while they are few."""
         k, earlier = self.n_components, self._first_rows
-        enough = rows_to_keep(k, source.n_columns)
+        enough = self._rows_to_keep(source.n_columns)
         if earlier is None and source.count_samples() >= enough:
             self._run(source, resume=False)
             return
@@ -314,10 +327,11 @@ class BaseMixture(DensityMixin, Estimator, ABC, Generic[Parameters]):
         return parameters
 
     def _predict(self, source: Source, output: Output) -> Array:
-        return source.map_chunks(partial(self._parameters_for(source).predict, output))
+        predict = partial(self._parameters_for(source).predict, output)
+        return self._to_score(source).map_chunks(predict)
 
     def _totals(self, source: Source) -> list[float]:
-        return totals(self._parameters_for(source), source)
+        return totals(self._parameters_for(source), self._to_score(source))
 
     def _score(self, source: Source) -> float:
         log_likelihood, _, weight = self._totals(source)

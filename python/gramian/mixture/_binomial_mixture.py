@@ -15,23 +15,23 @@ from gramian._base.incremental import skips_weightless
 from gramian._base.memory import row_blocks
 from gramian._base.storage.records import record
 from gramian._base.storage.rules import Layout, array
-from gramian._base.types import Array, DataLike, Floats, Seed
+from gramian._base.types import Array, DataLike, Seed
 from gramian._em.family import Steps
-from gramian._em.starts import Starter, starting_weights
+from gramian._em.starts import Starter
 from gramian._sources import Extent, Source
 from gramian._sources.frames import imputed_like
 from gramian._stats.survey import Survey
-from gramian.mixture._arguments import TRIALS, as_trials, check_table, check_weights, takes_extra
+from gramian.mixture._arguments import TRIALS, check_bounded, check_weights, takes_extra
 from gramian.mixture._base import COMPONENT_LIST, mixture_state
 from gramian.mixture._binomials import BinomialFamily, BinomialParameters, Counts, fair_coins
-from gramian.mixture._likelihood import LikelihoodMixture
+from gramian.mixture._discrete import DiscreteMixture
 
 
 @takes_extra(
     "trials : array-like of shape (n,) or (n, d), optional",
     "How many attempts each count is out of, in place of ``n_trials``.",
 )
-class BinomialMixture(LikelihoodMixture[BinomialParameters]):
+class BinomialMixture(DiscreteMixture[BinomialParameters]):
     """A mixture of products of binomials, or with one trial of Bernoullis, fitted by EM.
 
     ``X`` is (n, d) counts of successes, and NaN marks a missing one. Each method takes ``trials``,
@@ -48,7 +48,7 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
     fixed : tuple of {"weights", "probs"}, default=()
         What stays at its starting value. Fixed weights are equal unless ``weights_init`` is given.
     tol, max_iter, n_init, init_params, weights_init, assignment, random_state, warm_start
-        As in :class:`GaussianMixture`. Starts divide the rows by their shares of successes.
+        As in :class:`GaussianMixture`. The default start is the likeliest of up to 32.
     verbose, verbose_interval
         Likewise.
 
@@ -75,7 +75,6 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
 
     probs_: Array
 
-    _FAMILY_OPTIONS = ("assignment",)
     _records: ClassVar[Layout] = {
         "parameters": record(BinomialParameters),
         "statistics": record(Counts),
@@ -134,7 +133,7 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
         -------
         mixture : BinomialMixture
         """
-        probs = _check_probs("probs", probs)
+        probs = check_bounded("probs", probs, most=1)
         k = len(probs)
         weights = check_weights("weights", weights, k)
         model = cls(k, n_trials=n_trials, weights_init=weights.copy(), probs_init=probs.copy())
@@ -260,13 +259,11 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
             The component that each row came from.
         """
         weights, probs = self._parameters()
-        counts, rng = self._draw_counts(weights, n_samples, d := probs.shape[1])
-        components = np.repeat(np.arange(len(counts)), counts)
-        attempts = as_trials("trials", self._trials(trials), Extent(n_samples, d))
+        d, is_placed = probs.shape[1], trials is not None
+        components, rng = self._draw_components(weights, n_samples, d, shuffled=is_placed)
+        attempts = TRIALS.check("trials", self._trials(trials), Extent(n_samples, d))
         if not (np.isfinite(attempts) & (attempts >= 0) & (attempts == np.floor(attempts))).all():
             raise ValueError("trials must be whole numbers of at least 0.")
-        if trials is not None:
-            rng.shuffle(components)
         rows = np.empty((n_samples, d), np.int64)
         for block in row_blocks(0, n_samples, d):
             rows[block] = rng.binomial(attempts[block].astype(np.int64), probs[components[block]])
@@ -284,9 +281,9 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
         return self._source(X, weight, labels, {TRIALS: self._trials(trials)})
 
     def _prepare(self, source: Source) -> tuple[Survey, Starter[BinomialParameters]]:
-        k, weights, probs = self.n_components, self._starting_weights(), None
+        k, probs = self.n_components, None
         if self.probs_init is not None:
-            probs = _check_probs("probs_init", self.probs_init)
+            probs = check_bounded("probs_init", self.probs_init, most=1)
             probs = check_floats("probs_init", probs, (k, source.n_columns))
         # First, because this pass finds a bad count by its row in the source and not in a sample.
         _, successes, failures = self._check_cells(source)
@@ -296,14 +293,8 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
                 f"No count in {name_columns(untried, source.column_names)} has any trials, so "
                 "there is nothing to learn of it. Drop what was never tried."
             )
-
-        def complete(start: BinomialParameters, _chosen: Floats | None) -> BinomialParameters:
-            shares = starting_weights(weights, start.weights, placed=probs is not None)
-            return BinomialParameters(shares, start.probs if probs is None else probs)
-
         family = BinomialFamily(self._fixed_names(), self.assignment == "hard")
-        whole = None if weights is None or probs is None else BinomialParameters(weights, probs)
-        return survey, Starter(family, k, complete, whole, probs)
+        return survey, self._starter(family, BinomialParameters, probs, probs)
 
     def _check_cells(self, source: Source) -> Counts:
         steps = Steps(source, BinomialFamily())
@@ -317,7 +308,7 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
 
     def _read_attributes(self, edited: set[str]) -> BinomialParameters:
         self._require_fitted("probs_")
-        probs = _check_probs("probs_", self.probs_)
+        probs = check_bounded("probs_", self.probs_, most=1)
         return BinomialParameters(check_shares("weights_", self.weights_, len(probs)), probs)
 
     def _shape(self, parameters: BinomialParameters) -> dict[str, Any]:
@@ -325,12 +316,3 @@ class BinomialMixture(LikelihoodMixture[BinomialParameters]):
 
     def _free_parameters(self, k: int, d: int) -> dict[str, int]:
         return {"probs": k * d}
-
-
-def _check_probs(name: str, value: Any) -> Floats:
-    table = np.asarray(value, dtype=object) if isinstance(value, list) else np.asarray(value)
-    probs = check_table(name, table[:, None] if table.ndim == 1 else table)
-    if (outside := (probs < 0) | (probs > 1)).any():
-        place = np.argwhere(outside)[0].tolist()
-        raise ValueError(f"{name}{place} is {probs[outside][0]}, but must be from 0 to 1.")
-    return probs

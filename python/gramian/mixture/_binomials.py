@@ -1,6 +1,5 @@
 """Components that are products of binomials, for the EM loop."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -11,17 +10,15 @@ from gramian import _gramian
 from gramian._base.storage.records import Plain, record_migration, stored
 from gramian._base.storage.rules import FLAG, TEXT, exact, sequence
 from gramian._base.types import Array, Floats, Output
-from gramian._em.family import Family
 from gramian._sources import Chunk
 from gramian._sources.base import BadCellError
 from gramian._stats.groups import log_shares
+from gramian.mixture._discrete import EDGE, DiscreteFamily, describe_count, ratio, with_deviations
 
 Result = TypeVar("Result")
 
-# EM never leaves a probability of 0 or 1, and is slow to leave one near them. A start is moved this
-# share of the way to the pooled probability, and any estimate from part of the rows off the edge.
+# A start is moved this share of the way to the pooled probability.
 _SHRINKAGE = 0.05
-_EDGE = 1e-6
 
 
 @stored("binomial_parameters", weights=exact("k"), probs=exact("k d"))
@@ -45,14 +42,12 @@ class BinomialParameters(NamedTuple):
         """Return the filled rows (n, d), or those and the conditional deviations as (n, 2, d)."""
         rows, trials, probs = chunk.rows, cell_trials(chunk), self.probs
         posterior = self.predict("probability", chunk).astype(np.float64)
-        missing, rate = np.isnan(rows), _gramian.matmul(posterior, probs)
-        result = np.where(missing, trials * rate, rows)
+        rate, variances = _gramian.matmul(posterior, probs), None
         if return_std:
             within = _gramian.matmul(posterior, probs * (1 - probs))
             between = np.maximum(_gramian.matmul(posterior, probs**2) - rate**2, 0)
-            variances = np.where(missing, trials * within + trials**2 * between, 0)
-            result = np.stack([result, np.sqrt(variances)], axis=1)
-        return result.astype(rows.dtype, copy=False)
+            variances = trials * within + trials**2 * between
+        return with_deviations(rows, trials * rate, variances)
 
 
 @stored("counts", weight=exact("k"), successes=exact("k d"), failures=exact("k d"))
@@ -64,19 +59,13 @@ class Counts(NamedTuple):
     failures: Floats
 
     def rates(self, otherwise: Floats | float) -> Floats:
-        trials = self.successes + self.failures
-        rates = np.full(trials.shape, otherwise)
-        np.divide(self.successes, trials, out=rates, where=trials > 0)
-        return rates
+        return ratio(self.successes, self.successes + self.failures, otherwise)
 
 
 @stored("binomial_family", fixed=sequence(TEXT), hard=FLAG)
 @dataclass(frozen=True)
-class BinomialFamily(Family[BinomialParameters]):
+class BinomialFamily(DiscreteFamily[BinomialParameters]):
     """Within a component, each column counts successes with a probability of its own."""
-
-    fixed: tuple[str, ...] = ()
-    hard: bool = False
 
     @property
     def chart(self) -> "_ArcsineChart":
@@ -90,30 +79,28 @@ class BinomialFamily(Family[BinomialParameters]):
         return Counts(*counts), log_likelihood
 
     def estimate(self, statistics: Counts, previous: BinomialParameters) -> BinomialParameters:
-        weights, probs = previous
-        if "weights" not in self.fixed:
-            weights = statistics.weight / statistics.weight.sum()
-        if "probs" not in self.fixed:
-            probs = statistics.rates(probs)
-        return BinomialParameters(weights, probs)
+        probs = previous.probs if "probs" in self.fixed else statistics.rates(previous.probs)
+        return BinomialParameters(self._weights(statistics.weight, previous), probs)
 
     def features(self, sample: Chunk) -> Floats:
         trials = cell_trials(sample)
         return np.asarray(sample.rows / np.where(trials > 0, trials, np.nan))
 
     def from_groups(self, sample: Chunk, count: int) -> BinomialParameters:
-        counts = self.gather(fair_coins(count, sample.rows.shape[1]), sample)[0]
-        pooled = Counts._make(part.sum(axis=0) for part in counts).rates(0.5)
-        probs = counts.rates(pooled) * (1 - _SHRINKAGE) + pooled * _SHRINKAGE
-        weights = counts.weight / counts.weight.sum()
-        return BinomialParameters(weights, np.clip(probs, _EDGE, 1 - _EDGE))
+        return self.from_statistics(self.gather(fair_coins(count, sample.rows.shape[1]), sample)[0])
+
+    def from_statistics(self, statistics: Counts) -> BinomialParameters:
+        pooled = Counts._make(part.sum(axis=0) for part in statistics).rates(0.5)
+        probs = statistics.rates(pooled) * (1 - _SHRINKAGE) + pooled * _SHRINKAGE
+        weights = statistics.weight / statistics.weight.sum()
+        return BinomialParameters(weights, np.clip(probs, EDGE, 1 - EDGE))
 
     def off_boundary(self, parameters: BinomialParameters) -> BinomialParameters:
         if "probs" in self.fixed:
             return parameters
         probs = parameters.probs
         return parameters._replace(
-            probs=np.where(probs > 0, np.where(probs < 1, probs, 1 - _EDGE), _EDGE)
+            probs=np.where(probs > 0, np.where(probs < 1, probs, 1 - EDGE), EDGE)
         )
 
 
@@ -147,7 +134,7 @@ def _call(function: Callable[..., Result], chunk: Chunk, *arguments: Any, **opti
     try:
         return function(chunk.rows, trials, *arguments, **options)
     except _gramian.CellError as error:
-        fault = _describe(error.value, float(trials[error.row, error.column]), "{place}")
+        fault = _describe(error.value, float(trials[error.row, error.column]))
         raise BadCellError(fault, error.row, error.column) from None
 
 
@@ -159,16 +146,10 @@ def cell_trials(chunk: Chunk) -> Floats:
     return np.broadcast_to(chunk.extras.get("trials", 1.0), chunk.rows.shape)
 
 
-def _describe(count: float, trials: float, place: str) -> str:
+def _describe(count: float, trials: float) -> str:
     if not (trials >= 0 and trials.is_integer()):
-        return f"trials is {trials:g} at {place}, but must be a whole number of at least 0."
-    if count < 0:
-        return f"Negative values in data: X has {count:g} at {place}, but must hold counts."
-    if math.isinf(count):
-        return f"X contains infinity at {place}, but must hold counts."
-    if not count.is_integer():
-        return f"X has {count} at {place}, which is not a whole number. Give counts, not shares."
-    return (
-        f"X has {count:g} at {place}, which is more than its {trials:g} trial(s). "
+        return f"trials is {trials:g} at {{place}}, but must be a whole number of at least 0."
+    return describe_count(count, "Give counts, not shares.") or (
+        f"X has {count:g} at {{place}}, which is more than its {trials:g} trial(s). "
         "Set n_trials, or pass trials=."
     )

@@ -147,7 +147,7 @@ def select_mixture(
     counts, kinds = _counts(n_components), _kinds(template, covariance_types)
     source = template._source(X, sample_weight)
     source.require_repeatable("select_mixture")
-    if (weight := source.reduce(_total_weight, operator.add)) <= LEAST_WEIGHT:
+    if (weight := source.keep_sparse().reduce(_total_weight, operator.add)) <= LEAST_WEIGHT:
         raise ValueError(
             "X has only 1 sample, or a total weight of 1 or less, and the criteria count rows by "
             "weight. Add rows, or scale the weights up to counts."

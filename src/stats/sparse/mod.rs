@@ -6,7 +6,7 @@ mod factors;
 mod leverage;
 mod loss;
 mod moments;
-mod products;
+pub(super) mod products;
 
 pub use factors::cell_products;
 pub use gramian_kernels::{Csr, Indices, Values};
@@ -25,9 +25,9 @@ const SEGMENT_COST: f64 = 1e6;
 /// Sparse rows, whose columns rise, and their weights.
 #[derive(Clone, Copy, Debug)]
 pub struct SparseRows<'a> {
-    matrix: Csr<'a>,
+    pub(super) matrix: Csr<'a>,
     columns: usize,
-    weight: Option<&'a [f64]>,
+    pub(super) weight: Option<&'a [f64]>,
 }
 
 impl<'a> SparseRows<'a> {
@@ -55,11 +55,11 @@ impl<'a> SparseRows<'a> {
         ends.map_or(0, |(first, last)| last.saturating_sub(first))
     }
 
-    fn weight_of(&self, row: usize) -> f64 {
+    pub(super) fn weight_of(&self, row: usize) -> f64 {
         self.weight.map_or(1.0, |weight| weight[row])
     }
 
-    fn read(&self, row: usize, entries: &mut Vec<(usize, f64)>) -> Result<()> {
+    pub(super) fn read(&self, row: usize, entries: &mut Vec<(usize, f64)>) -> Result<()> {
         if row % 1024 == 1023 {
             exec::checkpoint();
         }
@@ -88,11 +88,11 @@ impl<'a> SparseRows<'a> {
         Error::Cell { row: worst.0, column: worst.1, value: worst.2 }
     }
 
-    fn require_sound(&self, is_sound: bool) -> Result<()> {
+    pub(super) fn require_sound(&self, is_sound: bool) -> Result<()> {
         if is_sound { Ok(()) } else { Err(self.culprit()) }
     }
 
-    fn cost(&self, entry_cost: f64) -> f64 {
+    pub(super) fn cost(&self, entry_cost: f64) -> f64 {
         (self.stored() as f64 + self.len() as f64) * entry_cost
     }
 

@@ -16,13 +16,13 @@ pub(super) const BLOCK: usize = 128;
 const PANEL: usize = 32;
 
 /// What an entry costs in a product with so many vectors, in the operations of a dense multiply.
-pub(super) fn entry_cost(width: usize) -> f64 {
+pub(in crate::stats) fn entry_cost(width: usize) -> f64 {
     (80 + 12 * width) as f64
 }
 
 /// Vectors side by side, so that one entry's terms are contiguous.
-pub(super) struct Panel {
-    entries: Aligned<f64>,
+pub(in crate::stats) struct Panel {
+    pub entries: Aligned<f64>,
     pub width: usize,
     /// Each vector's product with the centre.
     pub offsets: Vec<f64>,

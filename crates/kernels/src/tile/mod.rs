@@ -1,18 +1,22 @@
 //! Kernels of the statistics passes. Most work on a [`Tile`], with rows across the lanes.
 
+pub(crate) mod counts;
 pub(crate) mod density;
 pub(crate) mod distance;
 pub(crate) mod gather;
 pub(crate) mod hash;
 pub(crate) mod linear;
 pub(crate) mod logistic;
+pub(crate) mod lookup;
 pub(crate) mod posterior;
 pub(crate) mod scatter;
 pub(crate) mod student;
 pub(crate) mod sums;
 
+pub use counts::CountSummary;
 pub use density::Whitener;
 pub use gather::Gather;
+pub use lookup::Lookups;
 pub use posterior::Posterior;
 pub use sums::LaneSums;
 

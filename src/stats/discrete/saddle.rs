@@ -1,10 +1,36 @@
-//! The binomial log-probability in Loader's saddle-point form, whose terms do not cancel however
-//! many the trials are: its peak over all chances, less a deviance.
+//! Log-probabilities of counts in Loader's saddle-point form, whose terms do not cancel however
+//! large the counts are: the peak over all parameters, less a deviance.
 
 use std::f64::consts::TAU;
 
+/// `ln(count!)`, from a table for small counts.
+#[derive(Debug)]
+pub(in crate::stats) struct LogFactorials(Vec<f64>);
+
+impl LogFactorials {
+    /// Makes as long a table as so many cells repay.
+    pub fn for_cells(cells: usize) -> Self {
+        let counts = 0..(cells / 8).min(1024);
+        LogFactorials(counts.map(|count| libm::lgamma(count as f64 + 1.0)).collect())
+    }
+
+    pub fn of(&self, count: f64) -> f64 {
+        self.0.get(count as i64 as usize).copied().unwrap_or_else(|| libm::lgamma(count + 1.0))
+    }
+}
+
+/// The Poisson log-probability of a count at the mean that suits it best.
+pub(in crate::stats) fn poisson_log_peak(count: f64) -> f64 {
+    if count == 0.0 { 0.0 } else { -stirling_error(count) - 0.5 * (TAU * count).ln() }
+}
+
+/// How far below that peak it is at this exposure and rate. Infinite for the impossible.
+pub(in crate::stats) fn poisson_deviance(count: f64, exposure: f64, rate: f64) -> f64 {
+    divergence(count, exposure * rate, exposure.mul_add(rate, -count))
+}
+
 /// The log-probability of these successes and failures at the chance that suits them best.
-pub(super) fn log_peak((successes, failures): (f64, f64)) -> f64 {
+pub(in crate::stats) fn binomial_log_peak((successes, failures): (f64, f64)) -> f64 {
     if successes == 0.0 || failures == 0.0 {
         return 0.0;
     }
@@ -16,7 +42,7 @@ pub(super) fn log_peak((successes, failures): (f64, f64)) -> f64 {
 }
 
 /// How far below that peak the log-probability is at this chance. Infinite for the impossible.
-pub(super) fn deviance((successes, failures): (f64, f64), chance: f64) -> f64 {
+pub(in crate::stats) fn binomial_deviance((successes, failures): (f64, f64), chance: f64) -> f64 {
     let trials = successes + failures;
     let shortfall = trials.mul_add(chance, -successes);
     divergence(successes, trials * chance, shortfall)
