@@ -8,15 +8,18 @@ use gramian_kernels::{Aligned, Lookahead, Lookups, Tile};
 
 use super::discrete::{self, Discrete, LOG_ZERO, Mixture, is_count};
 use super::em::Current;
+use super::rows::add_to;
 use super::{Assignment, Output, Predictions, Rows};
 use crate::error::require;
 use crate::{Error, MatMut, MatRef, Real, Result, memory};
 
 /// Weighted products of categoricals, and the rows of codes that they are to score. NaN is missing.
+#[derive(Debug)]
 pub struct Categoricals<'a> {
     mixture: Mixture<'a>,
     levels: &'a [usize],
-    /// For each level, and after a column's for its missing cells, each component's log-probability.
+    lookups: Lookups,
+    /// For each combination of levels that `lookups` lists, each component's log-probability.
     table: Aligned<f64>,
     /// The entries in a row of the table: the components, padded to whole vectors.
     width: usize,
@@ -31,13 +34,11 @@ pub struct Tally {
     pub counts: Vec<f64>,
 }
 
-/// The table's row for each level of each column in turn.
-fn level_rows(levels: &[usize]) -> impl Iterator<Item = usize> {
-    let each_column = levels.iter().scan(0, |next, &count| {
-        *next += count + 1;
-        Some(*next - count - 1..*next - 1)
-    });
-    each_column.flatten()
+/// Where each column's levels start among those of all, and then where the last one's end.
+fn starts(levels: &[usize]) -> Vec<usize> {
+    let mut starts = vec![0usize];
+    levels.iter().for_each(|&count| starts.push(starts[starts.len() - 1].saturating_add(count)));
+    starts
 }
 
 impl<'a> Categoricals<'a> {
@@ -49,8 +50,8 @@ impl<'a> Categoricals<'a> {
         log_weights: &'a [f64],
         chances: &[f64],
     ) -> Result<Self> {
-        let (k, total) =
-            (log_weights.len(), levels.iter().fold(0usize, |a, &b| a.saturating_add(b)));
+        let (k, starts) = (log_weights.len(), starts(levels));
+        let total = starts[levels.len()];
         rows.require_columns(levels.len())?;
         require!(
             !levels.contains(&0) && k > 0 && Some(chances.len()) == k.checked_mul(total),
@@ -58,15 +59,19 @@ impl<'a> Categoricals<'a> {
         );
         discrete::require_chances(chances)?;
         let width = k.next_multiple_of(f64::kernels().lanes());
-        require!(Lookups::new(levels, width).is_some(), "the components and levels are too many");
-        let mut table = memory::aligned_zeros(&[total + levels.len(), width])?;
-        for (level, row) in level_rows(levels).enumerate() {
-            for (component, log) in table[row * width..][..k].iter_mut().enumerate() {
-                *log = chances[component * total + level].ln().max(LOG_ZERO);
+        let lookups = Lookups::new(levels, width);
+        require!(lookups.is_some(), "the components and levels are too many");
+        let lookups = lookups.expect("it was checked");
+        let logs: Vec<f64> = chances.iter().map(|chance| chance.ln().max(LOG_ZERO)).collect();
+        let mut table = memory::aligned_zeros(&[lookups.table_len()])?;
+        lookups.for_each_level(|entries, col, level| {
+            if level < levels[col] {
+                let logs = logs[starts[col] + level..].iter().step_by(total);
+                table[entries].iter_mut().zip(logs).for_each(|(entry, log)| *entry += log);
             }
-        }
-        let mixture = Mixture::new(rows, log_weights, &table, f64::NAN)?;
-        Ok(Categoricals { mixture, levels, table, width })
+        });
+        let mixture = Mixture::new(rows, log_weights, &logs, f64::NAN)?;
+        Ok(Categoricals { mixture, levels, lookups, table, width })
     }
 
     /// Writes the output for every row. One that no component allows has the prior as its posterior.
@@ -82,13 +87,19 @@ impl<'a> Categoricals<'a> {
     /// Returns the tally under the posteriors, and the weighted sum of the log-likelihoods.
     pub fn pass(&self, assignment: Assignment) -> Result<(Tally, f64)> {
         let (totals, likelihood) = discrete::pass(self, assignment)?;
-        let (mut weight, mut counts) = (Vec::new(), Vec::new());
-        for component in 0..self.mixture.log_weights.len() {
-            let count = |row: usize| totals[row * self.width + component];
+        let (k, starts) = (self.mixture.log_weights.len(), starts(self.levels));
+        let total = starts[self.levels.len()];
+        let (mut weight, mut counts) = (vec![0.0; k], vec![0.0; k * total]);
+        self.lookups.for_each_level(|entries, col, level| {
             // Every row is at a level of the first column, or missing there.
-            weight.push((0..=self.levels[0]).map(count).sum());
-            counts.extend(level_rows(self.levels).map(count));
-        }
+            if col == 0 {
+                add_to(&mut weight, &totals[entries.clone()]);
+            }
+            if level < self.levels[col] {
+                let counts = counts[starts[col] + level..].iter_mut().step_by(total);
+                counts.zip(&totals[entries]).for_each(|(count, part)| *count += part);
+            }
+        });
         Ok((Tally { weight, counts }, likelihood))
     }
 
@@ -124,8 +135,7 @@ impl Discrete for Categoricals<'_> {
     }
 
     fn scratch(&self, tile_rows: usize) -> Self::Scratch {
-        let lookups = Lookups::new(self.levels, self.width).expect("the size was checked");
-        (lookups, Aligned::zeros(tile_rows * self.width))
+        (self.lookups.clone(), Aligned::zeros(tile_rows * self.width))
     }
 
     fn finite_scores(

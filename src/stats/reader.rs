@@ -68,7 +68,13 @@ impl<'a, T: Working> Reader<'a, T> {
                 copy_table(to, table, range.clone(), joined, |to, from| T::kernels().copy(to, from))
             }
             (None, Cells::Single(table)) => {
-                copy_table(to, table, range.clone(), joined, |to, from| convert(to, from, single))
+                copy_table(to, table, range.clone(), joined, |mut to, from| {
+                    if !(to.has_contiguous_cols() && from.has_contiguous_cols() && to.rows() > 1) {
+                        return convert(to, from, single);
+                    }
+                    (0..to.cols())
+                        .for_each(|col| T::kernels().widen(to.col_mut(col), from.col(col)))
+                })
             }
             (None, Cells::Double(table)) => {
                 copy_table(to, table, range.clone(), joined, |to, from| {

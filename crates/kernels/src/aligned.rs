@@ -7,7 +7,7 @@ use crate::Real;
 const LINE_BYTES: usize = 64;
 
 /// A slice of numbers that starts on a cache line.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Aligned<T> {
     storage: Vec<T>,
     start: usize,

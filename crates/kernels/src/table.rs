@@ -55,6 +55,8 @@ macro_rules! kernels {
 kernels! {
     /// Copies a matrix, whatever the two layouts.
     fn copy(to: MatMut<T>, from: MatRef<T>) = dense::copy::copy;
+    /// Copies numbers from single precision.
+    fn widen(to: &mut [T], from: &[f32]) = dense::copy::widen;
     /// The inner product.
     fn dot(x: &[T], y: &[T]) -> T = dense::vector::dot;
     /// `y ← y + factor x`.
@@ -191,7 +193,7 @@ kernels! {
     fn summarise_counts(cells: MatRef<T>) -> CountSummary = tile::counts::summarise_counts;
     /// Copies counts and their exposures, with zero for both where a count is NaN.
     fn mask_missing(to: [&mut [T]; 2], from: [&[T]; 2]) = tile::counts::mask_missing;
-    /// Finds each cell's row in the table, and returns whether all are NaN or the numbers of levels.
+    /// Finds the rows of the table that `f64` cells pick. Returns whether all are NaN or number a level.
     fn locate(lookups: &mut Lookups, tile: &Tile<T>) -> bool = tile::lookup::locate;
     /// Writes, by rows as wide as the table's, the intercepts plus the rows that a row's cells pick.
     fn lookup_scores(block: &mut [T], lookups: &Lookups, table: &[T], intercepts: &[T], lookahead: &mut Lookahead) = tile::lookup::lookup_scores;

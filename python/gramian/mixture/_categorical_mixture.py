@@ -224,8 +224,14 @@ class CategoricalMixture(DiscreteMixture[CategoricalParameters]):
         if not is_new and len(self.categories_) != source.n_columns:
             self._check_columns(source, len(self.categories_))
         is_auto = isinstance(self.categories, str) and self.categories == "auto"
-        if not is_auto and is_new:
-            self.categories_ = check_categories("categories", self.categories, source.n_columns)
+        if not is_auto:
+            listed = check_categories("categories", self.categories, source.n_columns)
+            if not is_new and list(map(list, listed)) != list(map(list, self._categories())):
+                raise ValueError(
+                    "partial_fit and warm_start cannot change categories. Call fit with "
+                    "warm_start=False."
+                )
+            self.categories_ = listed
         source = held(source, _CELL_BYTES)
         if is_auto and is_new:
             self.categories_ = find_categories(source)

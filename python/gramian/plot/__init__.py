@@ -3,6 +3,7 @@
 from gramian.plot._curves import convergence, selection, spectrum
 from gramian.plot._mixture import mixture
 from gramian.plot._pairs import pairs
+from gramian.plot._profiles import profiles
 from gramian.plot._regions import decision_regions
 from gramian.plot._uncertainty import uncertainty
 
@@ -11,6 +12,7 @@ __all__ = [
     "decision_regions",
     "mixture",
     "pairs",
+    "profiles",
     "selection",
     "spectrum",
     "uncertainty",

@@ -17,6 +17,7 @@ use crate::stats::{Assignment, Output, Predictions, Rows};
 use crate::{Error, MatMut, MatRef, Real, Result};
 
 /// Weighted products of Poissons, and the sparse rows of counts that they are to score.
+#[derive(Debug)]
 pub struct SparsePoissons<'a> {
     scorer: Scorer<'a>,
     counts: SparseRows<'a>,

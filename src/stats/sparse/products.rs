@@ -21,6 +21,7 @@ pub(in crate::stats) fn entry_cost(width: usize) -> f64 {
 }
 
 /// Vectors side by side, so that one entry's terms are contiguous.
+#[derive(Debug)]
 pub(in crate::stats) struct Panel {
     pub entries: Aligned<f64>,
     pub width: usize,

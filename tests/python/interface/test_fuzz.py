@@ -278,6 +278,8 @@ MODELS = [
     gr.Ridge(),
     gr.LogisticRegression(),
     gr.BinomialMixture(2, n_trials=3),
+    gr.PoissonMixture(2),
+    gr.CategoricalMixture(2),
 ]
 
 
@@ -294,8 +296,10 @@ def test_estimators(model, kind, data, n, d, weighted):
     make, make_new = data.draw(kind), data.draw(kind)
     call = partial(attempt, must_answer=make.plain and make_new.plain and n >= 33 and d > 0)
     X, new, y = make.array(n, d), make_new.array(5, d), np.arange(n) % 2
-    if isinstance(model, gr.BinomialMixture):
+    if isinstance(model, gr.BinomialMixture | gr.PoissonMixture):
         X, new = np.sign(X).clip(0) * 3, np.sign(new).clip(0)
+    if isinstance(model, gr.CategoricalMixture):
+        X, new = np.sign(X), np.sign(new)
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
     weights = np.abs(make_new.array(n)) if weighted else None

@@ -57,6 +57,7 @@ def tables(seed, n=None, d=None):
         "short": wide[:30],
         "short-holed": np.where(np.arange(2100).reshape(30, 70) % 11 % 5 == 1, np.nan, wide[:30]),
         "counts": counts + holes,
+        "levels": counts % 3 + holes,
         "classes": codes,
         "two": np.array(["no", "yes", "no"])[codes],
         "some": np.where(random.random(n) < 0.2, codes, -1),
@@ -134,6 +135,17 @@ def binomials(units, **options):
     return gr.BinomialMixture(3, tol=0, max_iter=3, **start | options)
 
 
+def poissons(units):
+    rates = np.linspace(0.2, 0.8, 3 * len(units.scale)).reshape(3, -1)
+    return gr.PoissonMixture(3, tol=0, max_iter=3, weights_init=[0.2, 0.3, 0.5], rates_init=rates)
+
+
+def latent_classes(units):
+    probs = np.random.default_rng(0).dirichlet([9, 9, 9], (len(units.scale), 3))
+    start = {"weights_init": [0.2, 0.3, 0.5], "probs_init": probs}
+    return gr.CategoricalMixture(3, tol=0, max_iter=3, **start)
+
+
 def ridge(units, **options):
     return gr.Ridge(30 * units.scale[0] ** 2, **options)
 
@@ -166,6 +178,8 @@ CASES = {
     "binomial-labels": Case(
         binomials, "counts", {"trials": "trials", "labels": "some"}, None, False
     ),
+    "poisson": Case(poissons, "counts", {"exposure": "trials", "labels": "some"}, None, False),
+    "categorical": Case(latent_classes, "levels", {"labels": "some"}),
     "lda": Case(plainly(LDA), beside=CLASSES),
     "lda-two": Case(plainly(LDA, priors=[0.2, 0.8]), beside=TWO),
     "lda-auto": Case(plainly(LDA, shrinkage="auto"), beside=CLASSES),
@@ -262,7 +276,7 @@ class Trial(NamedTuple):
 def answers(model, plain, trial):
     """Return what a trial's model says of the first plain rows and of itself, in plain units."""
     X, beside, (offset, scale), _ = plain.pick(slice(40)).measure(trial.units, trial.dtype)
-    beside = {name: beside[name] for name in ("groups", "trials") if name in beside}
+    beside = {name: beside[name] for name in ("groups", "trials", "exposure") if name in beside}
     is_mixture = isinstance(model, gr.GaussianMixture | gr.BayesianGaussianMixture)
     # A seeded start may number the components in any order.
     order = (model.means_ / scale - offset)[:, :2].dot([1, -1]).argsort() if is_mixture else ...
@@ -281,7 +295,7 @@ def answers(model, plain, trial):
         "weights_": lambda weights: weights[order],
         "singular_values_": lambda values: values / scale[0],
         "group_effects_": np.concatenate,
-        **dict.fromkeys(["components_", "explained_variance_ratio_", "probs_", "rank_"], np.array),
+        **dict.fromkeys(["components_", "explained_variance_ratio_", "probs_", "rates_", "rank_"], np.array),
     }
     if not hasattr(model, "predict_proba"):
         readings["predict"] = lambda method: method(X, **beside)
@@ -291,6 +305,9 @@ def answers(model, plain, trial):
         readings |= dict.fromkeys(["impute", "transform"], lambda f: f(X) / scale[0])
     if isinstance(model, gr.MixtureImputer):
         readings["transform"] = lambda method: method(X) / scale - offset
+    if isinstance(model, gr.CategoricalMixture):  # Labels have no units.
+        readings["score_samples"] = lambda method: method(X)
+        readings["impute"] = lambda method: np.round(method(X) / scale - offset)
     if isinstance(model, LDA):  # The signs of its directions are arbitrary.
         readings["transform"] = lambda method: np.abs(method(X))
     found = {name: getattr(model, name) for name in readings if hasattr(model, name)}

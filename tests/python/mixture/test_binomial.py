@@ -1,12 +1,9 @@
-from functools import wraps
-
 import mpmath
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
-from sklearn.utils import estimator_checks
 
 import gramian as gr
 
@@ -190,51 +187,6 @@ def test_a_bad_count_is_refused_by_row(small_chunks, count, trial, message):
 def test_bad_options(options, trials, message):
     with pytest.raises(ValueError, match=message):
         gr.BinomialMixture(**options).fit(HEADS, trials=trials)
-
-
-def as_counts(X):
-    """Turn fractions into whole numbers of tenths, and leave any other cell to be judged."""
-    if sparse.issparse(X):
-        return type(X)((X.tocsr() * 10).rint())
-    cells = np.asarray(X)
-    if cells.dtype == object:
-        return np.frompyfunc(lambda x: round(10 * x) if isinstance(x, float) else x, 1, 1)(cells)
-    if cells.dtype.kind != "f" or np.array_equal(cells, cells.round()):
-        return X
-    counts = (10 * cells).round()
-    counts.flags.writeable = cells.flags.writeable
-    return counts
-
-
-@pytest.fixture
-def _fractions_become_counts(monkeypatch):
-    """Let scikit-learn's checks, which make fractions, get past the refusal of those."""
-
-    def rounding(method):
-        @wraps(method)
-        def call(self, X, *arguments, **options):
-            return method(self, as_counts(X), *arguments, **options)
-
-        return call
-
-    fits = "fit", "partial_fit", "fit_predict"
-    for name in *fits, "predict", "predict_proba", "predict_log_proba", "score", "score_samples":
-        monkeypatch.setattr(gr.BinomialMixture, name, rounding(getattr(gr.BinomialMixture, name)))
-
-
-EXPECTED_FAILURES = dict.fromkeys(
-    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
-    "the check reads classifier tags, which a mixture lacks",
-)
-
-
-@pytest.mark.usefixtures("_fractions_become_counts")
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@estimator_checks.parametrize_with_checks(
-    [gr.BinomialMixture(n_trials=1000)], expected_failed_checks=lambda _: EXPECTED_FAILURES
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def test_trials_with_the_columns_in_another_order_are_refused():

@@ -49,6 +49,16 @@ CASES = {
         {"labels": LABELS, **WEIGHTED},
     ),
     "binomial": (partial(BINOMIALS, **STEPS), COUNTS, {"trials": TRIALS, **WEIGHTED}),
+    "poisson": (
+        partial(gr.PoissonMixture, 3, random_state=0, **STEPS),
+        np.where(np.isnan(HOLED), np.nan, COUNTS),
+        {"exposure": TRIALS, "labels": CODES, **WEIGHTED},
+    ),
+    "categorical": (
+        partial(gr.CategoricalMixture, 3, random_state=0, init_params="random", **STEPS),
+        np.where(np.isnan(HOLED), np.nan, COUNTS % 3),
+        {"labels": LABELS, **WEIGHTED},
+    ),
     "lda": (partial(gr.LinearDiscriminantAnalysis, shrinkage="auto"), X, {"y": NAMES, **WEIGHTED}),
     "qda": (gr.QuadraticDiscriminantAnalysis, X, {"y": CODES}),
     "mda": (
@@ -125,10 +135,10 @@ def test_fit_predictions_and_score(case, hold):
         return {name: value for name, value in arguments.items() if name in names}
 
     for name in filter(partial(hasattr, model), PREDICTIONS):
-        ours = getattr(model, name)(source, **pick(held, "trials", "groups"))
-        assert_same(ours, getattr(expected, name)(in_memory, **pick(beside, "trials", "groups")))
+        ours = getattr(model, name)(source, **pick(held, "trials", "exposure", "groups"))
+        assert_same(ours, getattr(expected, name)(in_memory, **pick(beside, "trials", "exposure", "groups")))
     if hasattr(model, "score"):
-        names = "y", "sample_weight", "trials", "groups"
+        names = "y", "sample_weight", "trials", "exposure", "groups"
         score = expected.score(in_memory, **pick(beside, *names))
         assert model.score(source, **pick(held, *names)) == pytest.approx(score, rel=1e-9)
 

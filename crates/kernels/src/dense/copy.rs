@@ -1,7 +1,7 @@
 //! Copying between any two layouts.
 
 use crate::simd::Native;
-use crate::{MatMut, MatRef};
+use crate::{MatMut, MatRef, Real};
 
 /// Rows transposed together: both their lines and their columns' lines stay in the first-level cache.
 const BAND: usize = 32;
@@ -45,6 +45,14 @@ pub(crate) fn copy<V: Native>(to: MatMut<V::Elem>, from: MatRef<V::Elem>) {
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn widen<V: Native>(to: &mut [V::Elem], from: &[f32]) {
+    assert_eq!(to.len(), from.len());
+    for (to, &from) in to.iter_mut().zip(from) {
+        *to = V::Elem::of(from.into());
     }
 }
 

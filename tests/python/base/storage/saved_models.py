@@ -28,6 +28,7 @@ WIDE = _random.normal(size=(4, 66))
 FRAME = pd.DataFrame(X, columns=["a", "$b$", "größe"])
 HOLED = FRAME.mask(np.arange(360).reshape(120, 3) % 7 == 0)
 WORDS = np.array(["x", "y", "z"])[CODES]
+ANSWERS = pd.DataFrame({"word": WORDS, "is_high": COUNTS[:, 0] > 4, "third": COUNTS[:, 2] // 4})
 GROUPS = np.column_stack([CODES, np.arange(120) % 4])
 
 
@@ -69,6 +70,8 @@ CASES = {
     ),
     "binomial": (lambda: binomials().fit(COUNTS), COUNTS),
     "binomial_opening": (lambda: binomials().partial_fit(COUNTS[:20]), COUNTS),
+    "poisson": (lambda: gr.PoissonMixture(2, random_state=0).fit(COUNTS), COUNTS),
+    "categorical": (lambda: gr.CategoricalMixture(2, random_state=0).fit(ANSWERS), ANSWERS),
     "lda": (lambda: gr.LinearDiscriminantAnalysis(store_covariance=True).fit(FRAME, WORDS), FRAME),
     "lda_inexact": (lambda: gr.LinearDiscriminantAnalysis(shrinkage="auto").fit(X, CODES > 0), X),
     "lda_wide": (lambda: gr.LinearDiscriminantAnalysis(shrinkage=0.5).fit(WIDE, [0, 1] * 2), WIDE),
