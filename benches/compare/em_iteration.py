@@ -28,7 +28,7 @@ def iteration(X, means, steps, form="full", *, name="gramian", estimator=None):
         model = mixture(max_iter=iterations).fit(X)
         return model.n_iter_, model.weights_, model.means_, model.covariances_
 
-    return _difference(name, fit, steps)
+    return difference(name, fit, steps)
 
 
 def iteration_from_centres(X, means, steps, estimator):
@@ -50,7 +50,7 @@ def onedal_iteration(X, means, steps):
         model = algorithm.compute(X, np.full((1, k), 1 / k), means, [np.eye(d) for _ in range(k)])
         return model.nIterations.item(), model.weights[0], model.means, np.array(model.covariances)
 
-    return _difference("oneDAL", fit, steps)
+    return difference("oneDAL", fit, steps)
 
 
 def variational_iteration(X, k, steps, name, estimator):
@@ -63,10 +63,10 @@ def variational_iteration(X, k, steps, name, estimator):
         model = mixture(max_iter=iterations).fit(X)
         return model.n_iter_, model
 
-    return _difference(name, fit, steps, lambda model: model.score(X))
+    return difference(name, fit, steps, lambda model: model.score(X))
 
 
-def _difference(name, fit, steps, answer=lambda *parameters: parameters):
+def difference(name, fit, steps, answer=lambda *parameters: parameters):
     def parameters(result):
         if result[0] != 1 + steps:
             raise ValueError(f"{name} ran {result[0]} iterations of {1 + steps}")

@@ -1,38 +1,73 @@
 """One EM iteration on counts, and on categories."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 
 import gramian as gr
 from compare.em_iteration import difference
-from compare.row import timed
-from compare.timing import Side
+from compare.row import UnavailableError, timed
 
 N, D, K, LEVELS = 10**6, 16, 8, 4
-STEPS = 10
+STEPS = 6
 
 
-def numpy_em(features, weights, table, estimate, offsets=lambda table: 0):
-    """Make the side of EM whose scores are linear in features, with two products an iteration."""
+def in_place(scores):
+    """Turn log scores into posteriors without a copy. Return those, and the likelihood."""
+    largest = scores.max(axis=1, keepdims=True)
+    scores -= largest
+    np.exp(scores, out=scores)
+    totals = scores.sum(axis=1, keepdims=True)
+    scores /= totals
+    return scores, np.mean(largest + np.log(totals))
+
+
+def by_logsumexp(scores):
+    """Do the same as scikit-learn and StepMix do."""
+    totals = logsumexp(scores, axis=1, keepdims=True)
+    return np.exp(scores - totals), totals.mean()
+
+
+def numpy_sides(features, weights, start, offsets=lambda means: 0):
+    """Yield EM whose scores are linear in some features, and whose estimates are their means."""
+
+    def fit(softmax, order, iterations):
+        shares, means, scores = weights, start, np.empty((N, K), order=order)
+        for _ in range(iterations):
+            np.matmul(features, np.log(means).T, out=scores)
+            scores += np.log(shares) + offsets(means)
+            posterior, likelihood = softmax(scores)
+            sizes = posterior.sum(axis=0)
+            shares, means = sizes / N, posterior.T @ features / sizes[:, None]
+        return iterations, shares, means, likelihood
+
+    yield difference("NumPy", partial(fit, in_place, "C"), STEPS)
+    for name, softmax, order in [("logsumexp", by_logsumexp, "C"), ("transposed", in_place, "F")]:
+        yield replace(difference(f"NumPy, {name}", partial(fit, softmax, order), STEPS), aside=True)
+
+
+def stepmix_side(indicators, weights, start):
+    """Give StepMix its columns already encoded, which it would otherwise do at each step."""
+    try:
+        from stepmix.stepmix import StepMix
+    except ModuleNotFoundError as error:
+        raise UnavailableError("needs stepmix") from error
+
+    class Started(StepMix):
+        def _initialize_parameters(self, X, random_state):
+            super()._initialize_parameters(X, random_state)
+            self.weights_, self._mm.parameters["pis"] = weights, start
+
+    coding = {"integer_codes": False, "max_n_outcomes": LEVELS, "total_outcomes": D * LEVELS}
+    options = {"measurement": "categorical", "measurement_params": coding, "progress_bar": 0}
 
     def fit(iterations):
-        shares, parameters = weights, table
-        for _ in range(iterations):
-            scores = features @ np.log(parameters).T
-            scores += np.log(shares) + offsets(parameters)
-            largest = scores.max(axis=1, keepdims=True)
-            scores -= largest
-            np.exp(scores, out=scores)
-            totals = scores.sum(axis=1, keepdims=True)
-            scores /= totals
-            likelihood = np.mean(largest + np.log(totals))
-            sizes = scores.sum(axis=0)
-            shares, parameters = sizes / len(scores), estimate(scores.T @ features, sizes)
-        return iterations, shares, parameters, likelihood
+        model = Started(K, max_iter=iterations, abs_tol=0, rel_tol=0, **options).fit(indicators)
+        return model.n_iter_, model.weights_, model._mm.parameters["pis"], model.lower_bound_
 
-    return fit
+    return difference("StepMix", fit, STEPS)
 
 
 def poissons():
@@ -48,14 +83,7 @@ def poissons():
 
     yield difference("gramian", ours, STEPS)
     constant = gammaln(X + 1).sum() / N  # Once, as ours is.
-    fit = numpy_em(
-        X,
-        weights,
-        start,
-        lambda counts, sizes: counts / sizes[:, None],
-        lambda rates: -rates.sum(axis=1) - constant,
-    )
-    yield difference("NumPy", fit, STEPS)
+    yield from numpy_sides(X, weights, start, lambda rates: -rates.sum(axis=1) - constant)
 
 
 def categoricals():
@@ -72,10 +100,8 @@ def categoricals():
 
     yield difference("gramian", ours, STEPS)
     indicators = np.eye(LEVELS)[X].reshape(N, -1)
-    fit = numpy_em(
-        indicators, weights, start.reshape(K, -1), lambda counts, sizes: counts / sizes[:, None]
-    )
-    yield difference("NumPy", fit, STEPS)
+    yield stepmix_side(indicators, weights, start.reshape(K, -1))
+    yield replace(next(numpy_sides(indicators, weights, start.reshape(K, -1))), aside=True)
 
 
 ROWS = [timed("em-poisson", poissons, 20), timed("em-categorical", categoricals, 20)]

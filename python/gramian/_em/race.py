@@ -70,4 +70,5 @@ def _distinct_rows(sample: Chunk) -> Chunk:
         return sample
     cells = np.ascontiguousarray(np.column_stack([sample.rows, *sample.extras.values()]))
     firsts, codes = _gramian.factorize(cells.view(np.uint8))
-    return take_rows(sample, firsts)._replace(weight=np.bincount(codes, sample.weight))
+    weight = np.bincount(codes, sample.weight).astype(np.float64)
+    return take_rows(sample, firsts)._replace(weight=weight)

@@ -27,7 +27,8 @@ def find_categories(source: Source, known: Sequence[Array] = ()) -> list[Array]:
         # Levels that are all known stay in their order.
         found[j] = dict.fromkeys(old) | found[j] if found[j].keys() - old else None
     return [
-        known[j] if levels is None else _as_levels(_sorted(levels)) for j, levels in enumerate(found)
+        known[j] if levels is None else _as_levels(_sorted(levels))
+        for j, levels in enumerate(found)
     ]
 
 
@@ -83,7 +84,7 @@ def _chunk_levels(chunk: Chunk) -> list[Any]:
 
 def _merge_levels(names: tuple[str, ...] | None, first: list[Any], second: list[Any]) -> list[Any]:
     for j, (levels, more) in enumerate(zip(first, second, strict=True)):
-        levels |= more
+        levels.update(more)
         check_level_count(len(levels), j, names)
     return first
 
@@ -108,8 +109,10 @@ def _as_levels(levels: list[Any]) -> Array:
 
 def _encode(codebook: Codebook, dtype: type, names: tuple[str, ...] | None, chunk: Chunk) -> Chunk:
     columns, unseen = [], {}
-    for j, (column, known) in enumerate(zip(cast(LabelRows, chunk.rows).columns, codebook, strict=True)):
-        numbers = np.array([known.get(label, np.nan) for label in column.labels], dtype)
+    for j, (column, known) in enumerate(
+        zip(cast(LabelRows, chunk.rows).columns, codebook, strict=True)
+    ):
+        numbers: Array = np.array([known.get(label, np.nan) for label in column.labels], dtype)
         columns.append(numbers.take(column.codes, mode="clip"))
         if new := [label for label in _present(column, chunk) if label not in known]:
             unseen[j] = new

@@ -25,6 +25,8 @@ def held(source: Source, cell_bytes: int) -> Source:
 
 
 class _HeldSource(Source):
+    is_resident = True
+
     def __init__(self, source: Source) -> None:
         self.n_columns, self.column_names = source.n_columns, source.column_names
         self.dtype, self.beside = source.dtype, source.beside

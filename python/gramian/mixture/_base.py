@@ -56,7 +56,9 @@ def mixture_state(
         UNFITTED,
         COLUMNS | coding | fitted | edited | _OUTCOME | findings | online,
         COLUMNS | coding | {"opening": first_rows, "memory": rules.NOTHING},
-        dict([weights, centres]) | coding | rules.optional(COLUMNS | _OUTCOME | findings | dict(others)),
+        dict([weights, centres])
+        | coding
+        | rules.optional(COLUMNS | _OUTCOME | findings | dict(others)),
         attributes={"opening": "_first_rows", "memory": "_running"},
         check=partial(_check_counts, public),
         **options,

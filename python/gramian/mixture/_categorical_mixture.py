@@ -254,9 +254,10 @@ class CategoricalMixture(DiscreteMixture[CategoricalParameters]):
     def _warn_of_identifiers(self, source: Source) -> None:
         most = max(_MANY_LEVELS, source.count_samples() / 2)
         if len(columns := np.flatnonzero(_sizes(self.categories_) > most)):
+            place = name_columns(columns, source.column_names)
             warn(
-                f"Most rows have a level of their own in {name_columns(columns, source.column_names)}"
-                ". Drop an identifier, and cut a measurement into bins."
+                f"Most rows have a level of their own in {place}. "
+                "Drop an identifier, and cut a measurement into bins."
             )
 
     def _add_levels(self, categories: list[Array]) -> None:
@@ -340,7 +341,7 @@ def _filled_labels(fill: Any, categories: list[Array], chunk: Chunk) -> Array:
 def _check_probs(name: str, value: Any, k: int, categories: Sequence[Array]) -> Floats:
     """Return the tables of all columns side by side."""
     sizes = _sizes(categories)
-    if not np.iterable(value) or len(value) != len(sizes) or not len(sizes):
+    if not hasattr(value, "__len__") or len(value) != len(sizes) or not len(sizes):
         raise ValueError(f"{name} must be a list with a table for each of {len(sizes)} column(s).")
     tables = [check_floats(f"{name}[{j}]", value[j], (k, int(n))) for j, n in enumerate(sizes)]
     probs = np.concatenate(tables, axis=1)

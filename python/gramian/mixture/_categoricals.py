@@ -77,12 +77,12 @@ class CategoricalFamily(DiscreteFamily[CategoricalParameters]):
 
     @property
     def chart(self) -> RootChart[CategoricalParameters]:
-        return RootChart(lambda *parts: CategoricalParameters.of(*parts[:2], self.sizes))
+        return RootChart(lambda weights, amounts, like: like.of(weights, amounts, self.sizes))
 
     def gather(self, parameters: CategoricalParameters, chunk: Chunk) -> tuple[LevelCounts, float]:
-        options = {"hard": self.hard, "labels": chunk.extras.get("labels")}
+        labels = chunk.extras.get("labels")
         counts, log_likelihood = _gramian.categorical_pass(
-            chunk.rows, chunk.weight, parameters.categoricals, **options
+            chunk.rows, chunk.weight, parameters.categoricals, hard=self.hard, labels=labels
         )
         return LevelCounts(*counts), log_likelihood
 

@@ -50,12 +50,12 @@ class RootChart(Generic[Parameters]):
     exposure: Floats | float = 1.0
 
     def coordinates(self, parameters: Any) -> Floats:
-        return np.sqrt(np.concatenate(parameters[:2], axis=None))
+        return np.asarray(np.sqrt(np.concatenate(parameters[:2], axis=None)))
 
     def scales(self, parameters: Any) -> Floats:
         weights, table = parameters[:2]
         information = weights[:, None] * np.broadcast_to(self.exposure, table.shape[1])
-        return np.sqrt(np.concatenate([np.ones(len(weights)), information], axis=None))
+        return np.append(np.ones(len(weights)), np.sqrt(information))
 
     def at(self, coordinates: Floats, like: Parameters) -> Parameters:
         k, squares = len(like.weights), np.square(coordinates)

@@ -172,7 +172,9 @@ class PoissonMixture(DiscreteMixture[PoissonParameters]):
         exposure: ArrayLike | None = None,
         labels: ArrayLike | None = None,
     ) -> Array:
-        return self.fit(X, y, sample_weight, exposure=exposure, labels=labels).predict(X, exposure=exposure)
+        return self.fit(X, y, sample_weight, exposure=exposure, labels=labels).predict(
+            X, exposure=exposure
+        )
 
     def predict(self, X: DataLike, *, exposure: ArrayLike | None = None) -> Array:
         return self._predict(self._counts(X, exposure), "label")

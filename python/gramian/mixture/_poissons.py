@@ -115,7 +115,7 @@ class PoissonFamily(DiscreteFamily[PoissonParameters]):
 
     def project(self, roots: Floats) -> Floats:
         """Turn the roots of dense rates into features."""
-        return roots if self.axes is None else _gramian.matmul(roots, self.axes.T)
+        return roots if self.axes is None else np.asarray(_gramian.matmul(roots, self.axes.T))
 
     def from_groups(self, sample: Chunk, count: int) -> PoissonParameters:
         start = unit_rates(count, sample.rows.shape[1])

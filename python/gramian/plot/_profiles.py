@@ -67,7 +67,9 @@ def profiles(model: Any, *, columns: ArrayLike | None = None, ax: Axes | None = 
         lines = _lines(ax, parameters[1][:, picked])
         is_named = _name_ticks(ax, range(len(picked)), titles)
         is_rate = isinstance(model, PoissonMixture)
-        label_axes(ax, "" if is_named else "column", "rate" if is_rate else "probability of success")
+        label_axes(
+            ax, "" if is_named else "column", "rate" if is_rate else "probability of success"
+        )
     if isinstance(model, PoissonMixture):
         _scale_rates(ax, parameters.rates[:, picked])
     else:

@@ -295,7 +295,9 @@ def answers(model, plain, trial):
         "weights_": lambda weights: weights[order],
         "singular_values_": lambda values: values / scale[0],
         "group_effects_": np.concatenate,
-        **dict.fromkeys(["components_", "explained_variance_ratio_", "probs_", "rates_", "rank_"], np.array),
+        **dict.fromkeys(
+            ["components_", "explained_variance_ratio_", "probs_", "rates_", "rank_"], np.array
+        ),
     }
     if not hasattr(model, "predict_proba"):
         readings["predict"] = lambda method: method(X, **beside)

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse, special, stats
+from scipy import special, stats
 
 import gramian as gr
 

@@ -138,7 +138,8 @@ EXPECTED_FAILURES = dict.fromkeys(
 @pytest.mark.usefixtures("_fractions_become_counts")
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @estimator_checks.parametrize_with_checks(
-    [gr.BinomialMixture(n_trials=1000), gr.PoissonMixture(), gr.CategoricalMixture()], expected_failed_checks=lambda _: EXPECTED_FAILURES
+    [gr.BinomialMixture(n_trials=1000), gr.PoissonMixture(), gr.CategoricalMixture()],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -91,7 +91,9 @@ def test_a_rate_of_zero_rules_counts_out(hold):
 def test_wide_sparse_documents_are_never_made_dense(rng):
     topics, lengths = np.arange(900) % 3, rng.integers(20, 60, 900)
     rows = np.arange(900).repeat(lengths)
-    words = rng.zipf(1.3, len(rows)) % 10_000 + 10_000 * topics[rows] * (rng.random(len(rows)) < 0.4)
+    words = rng.zipf(1.3, len(rows)) % 10_000 + 10_000 * topics[rows] * (
+        rng.random(len(rows)) < 0.4
+    )
     X = sparse.csr_array((np.ones(len(rows)), (rows, words)), (900, 30_000))
     tracemalloc.start()
     model = gr.PoissonMixture(3, random_state=0).fit(X, exposure=lengths)

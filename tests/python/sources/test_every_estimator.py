@@ -136,7 +136,9 @@ def test_fit_predictions_and_score(case, hold):
 
     for name in filter(partial(hasattr, model), PREDICTIONS):
         ours = getattr(model, name)(source, **pick(held, "trials", "exposure", "groups"))
-        assert_same(ours, getattr(expected, name)(in_memory, **pick(beside, "trials", "exposure", "groups")))
+        assert_same(
+            ours, getattr(expected, name)(in_memory, **pick(beside, "trials", "exposure", "groups"))
+        )
     if hasattr(model, "score"):
         names = "y", "sample_weight", "trials", "exposure", "groups"
         score = expected.score(in_memory, **pick(beside, *names))
