@@ -29,7 +29,7 @@ if TYPE_CHECKING:
         QuadraticDiscriminantAnalysis,
     )
     from gramian.impute import MixtureImputer
-    from gramian.linear_model import LinearRegression, LogisticRegression, Ridge, polyfit
+    from gramian.linear_model import ElasticNet, ElasticNetCV, Lasso, LassoCV, RidgeCV, enet_path, lasso_path, LinearRegression, LogisticRegression, Ridge, polyfit
     from gramian.mixture import (
         BayesianGaussianMixture,
         BinomialMixture,
@@ -58,6 +58,13 @@ __all__ = [
     "Predictions",
     "QuadraticDiscriminantAnalysis",
     "Ridge",
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "RidgeCV",
+    "enet_path",
+    "lasso_path",
     "StudentMixture",
     "TruncatedSVD",
     "__version__",
@@ -90,6 +97,13 @@ _LAZY_MODULES = {
     "LinearRegression": "linear_model",
     "LogisticRegression": "linear_model",
     "Ridge": "linear_model",
+    "ElasticNet": "linear_model",
+    "ElasticNetCV": "linear_model",
+    "Lasso": "linear_model",
+    "LassoCV": "linear_model",
+    "RidgeCV": "linear_model",
+    "enet_path": "linear_model",
+    "lasso_path": "linear_model",
     "polyfit": "linear_model",
     "BayesianGaussianMixture": "mixture",
     "BinomialMixture": "mixture",

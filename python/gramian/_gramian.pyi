@@ -588,6 +588,58 @@ def categorical_score(
     rows: _Rows, weight: _Floats | None, categoricals: _Categoricals
 ) -> tuple[float, float]: ...
 
+# Penalties
+
+# Columns as the rows of a (d, n) matrix, or as the int64 indptr, int32 indices and data of CSC.
+_Columns: TypeAlias = _Floats | tuple[_Indices, _Codes, _Floats]
+# A matrix, or X with weights w (k, n), probabilities p (k, n) and offsets o (d,). One score has
+# ``X.T @ diag(w) @ X - outer(o, o)``. Block (a, b) of a softmax has the weights w[a] (δ - p[b]).
+_Hessian: TypeAlias = _Floats | tuple[_Columns, _Floats, _Floats | None, _Floats | None]
+
+def lasso_paths(
+    problems: list[tuple[_Hessian, _Floats, float, _Floats]],
+    alphas: _Floats,
+    l1: _Floats,
+    l2: _Floats,
+    slack: _Floats,
+    positive: bool,
+    gap: float,
+    most_iterations: int,
+    is_about_start: bool,
+    /,
+) -> list[tuple[_Indices, _Floats, _Floats, list[int], bool]]:
+    """Minimise ``x @ H @ x / 2 - c @ x + alpha * (l1 @ abs(x) + l2 @ x**2 / 2)`` for each alpha.
+
+    A problem is H, c, the target's sum of squares and a start. With ``is_about_start``, c is given
+    less ``H @ start``. A solve ends when the optimality conditions hold to ``alpha * slack`` and
+    rounding, or the duality gap is ``gap`` times those squares. Returns the coordinates that are
+    ever nonzero, their values (alphas, m), the gaps, the iterations, and whether all converged.
+    """
+
+def centred_columns(rows: _Rows, weight: _Floats | None, centre: _Floats, /) -> _Floats:
+    """Return ``(rows - centre).T``, with zeros for rows of weight zero. Cells are not checked."""
+
+def plain_moments(rows: _Rows, targets: _Floats, weight: _Floats | None, /) -> _Doubled:
+    """Do what ``doubled_moments`` does, always by the plain pass."""
+
+def leave_one_out(
+    rows: _Rows,
+    targets: _Floats,
+    weight: _Floats | None,
+    centre: _Floats,
+    axes: _Floats,
+    gains: _Floats,
+    loadings: _Floats,
+    base: float,
+    keeps: bool,
+    /,
+) -> tuple[_Floats, _Floats]:
+    """Return the weighted squares (t, a) of ridge's leave-one-out residuals, and those (n, t, a).
+
+    ``centre`` is (d + t,). With z the centred row on the ``axes`` (r, d), its fitted values are
+    ``loadings @ z`` (t a,) and its leverages ``weight * (base + gains @ z**2)`` (a,).
+    """
+
 # Regression
 
 def regress(

@@ -56,7 +56,7 @@ impl PrincipalAxes {
 }
 
 /// Centres blocks of rows, and multiplies them by the axes.
-struct Projector<'a> {
+pub(super) struct Projector<'a> {
     reader: Reader<'a, f64>,
     centre: &'a [f64],
     axes: MatRef<'a, f64>,
@@ -64,19 +64,19 @@ struct Projector<'a> {
 }
 
 impl<'a> Projector<'a> {
-    fn new(rows: Rows<'a>, centre: &'a [f64], axes: MatRef<'a, f64>) -> Result<Self> {
+    pub fn new(rows: Rows<'a>, centre: &'a [f64], axes: MatRef<'a, f64>) -> Result<Self> {
         let centred =
             memory::zeros(&[Self::block_len(centre.len()).min(rows.len()), centre.len()])?;
         Ok(Projector { reader: Reader::new(rows), centre, axes, centred })
     }
 
     /// Enough rows to repay packing the axes.
-    fn block_len(columns: usize) -> usize {
+    pub fn block_len(columns: usize) -> usize {
         ((16 << 20) / (8 * columns)).clamp(8, 192)
     }
 
     /// Writes the projections, and returns the centred rows. Those of weight zero are zeros.
-    fn project(
+    pub fn project(
         &mut self,
         range: std::ops::Range<usize>,
         mut projections: MatMut<f64>,

@@ -13,6 +13,7 @@ mod gateway;
 mod gaussian;
 mod linalg;
 mod moments;
+mod penalties;
 mod poisson;
 mod predictions;
 mod principal;
@@ -50,6 +51,7 @@ fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
     categorical::register(module)?;
     regression::register(module)?;
     sandwich::register(module)?;
+    penalties::register(module)?;
     sparse::register(module)?;
     start::register(module)?;
     linalg::register(module)?;

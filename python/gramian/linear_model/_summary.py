@@ -1,5 +1,7 @@
 """The pass of least squares: an exact summary of the columns, with the targets after them."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -81,12 +83,16 @@ def real_targets(chunk: Chunk) -> Floats:
     return np.require(chunk.target, np.float64, ["C", "A"]).reshape(len(chunk.rows), -1)
 
 
-def gather(source: Source, *, is_only_pass: bool = True) -> RegressionSummary:
+def doubled_moments(chunk: Chunk) -> Doubled:
+    return chunk_doubled(chunk, real_targets)
+
+
+def gather(source: Source, *, is_only_pass: bool = True, moments: Callable[[Chunk], Doubled] = doubled_moments) -> RegressionSummary:
     if source.n_columns > NARROW and source.repeatable:
         check_summary_fits(source.count_rows(), source.n_columns, REMEDY)
     rows = sparse_if_tall(source)
     rows = rows.expect_one_pass() if is_only_pass else rows
-    return rows.in_long_chunks().reduce(_summarise_chunk, merge)
+    return rows.in_long_chunks().reduce(partial(_summarise_chunk, moments), merge)
 
 
 def merge(first: RegressionSummary, second: RegressionSummary) -> RegressionSummary:
@@ -124,12 +130,12 @@ def _gather_many(chunk: Chunk) -> ManyTargets:
     return gather_many(chunk, targets, target_moments(chunk, targets))
 
 
-def _summarise_chunk(chunk: Chunk) -> RegressionSummary:
+def _summarise_chunk(moments: Callable[[Chunk], Doubled], chunk: Chunk) -> RegressionSummary:
     (n, d), targets = chunk.rows.shape, real_targets(chunk)
     t = targets.shape[1]
     data: RegressionData
     if d <= max(n, NARROW) or is_sparse(chunk.rows):
-        data = _gather_many(chunk) if t > NARROW else chunk_doubled(chunk, real_targets)
+        data = _gather_many(chunk) if t > NARROW else moments(chunk)
     else:
         rows = np.hstack([chunk.rows, targets])
         weight = np.ones(n) if chunk.weight is None else chunk.weight

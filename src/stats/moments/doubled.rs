@@ -44,12 +44,7 @@ impl DoubledMoments {
             || rows.len() * (d + 8) * (d + 8) > ALWAYS_DOUBLED
                 && is_well_conditioned(&plain, rows.appended_columns())?
         {
-            let scatter = Doubles { high: plain.scatter, low: crate::memory::zeros(&[d, d])? };
-            return Ok(DoubledMoments {
-                weight: plain.weight[0].into(),
-                mean: Doubles { high: plain.mean, low: plain.mean_low },
-                scatter,
-            });
+            return Self::widened(plain);
         }
         let centre = &plain.mean;
         let mut moments = Self::of_features(rows, d, |cells, high, low| {
@@ -60,6 +55,20 @@ impl DoubledMoments {
         moments.mean =
             moments.mean.iter().zip(centre).map(|(mean, &centre)| mean + centre.into()).collect();
         Ok(moments)
+    }
+
+    /// Gathers them in plain precision, however the rows are conditioned. Merges are still doubled.
+    pub fn plain(rows: Rows) -> Result<Self> {
+        Self::widened(Moments::of_groups(rows, None, 1, Form::Full)?)
+    }
+
+    fn widened(plain: Moments) -> Result<Self> {
+        let low = crate::memory::zeros(&[plain.columns, plain.columns])?;
+        Ok(DoubledMoments {
+            weight: plain.weight[0].into(),
+            mean: Doubles { high: plain.mean, low: plain.mean_low },
+            scatter: Doubles { high: plain.scatter, low },
+        })
     }
 
     /// The moments of `count` features, whose high and low parts `write` makes from a row. They

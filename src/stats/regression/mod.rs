@@ -2,6 +2,8 @@
 
 mod descent;
 pub mod groups;
+pub mod lasso;
+mod leave_one_out;
 mod loss;
 mod normal;
 mod polynomial;
@@ -10,6 +12,7 @@ pub(super) mod residuals;
 mod sandwich;
 
 pub use descent::Descent;
+pub use leave_one_out::RidgePath;
 pub use loss::{Evaluation, Linear, Targets};
 pub use normal::{Fit, Options, whitener};
 pub use polynomial::polyfit;

@@ -1,0 +1,77 @@
+"""Least squares, with or without a ridge, in which no coefficient may be negative."""
+
+from typing import Any
+
+import numpy as np
+
+from gramian._base.rounding import Doubts, judge_columns
+from gramian._base.types import Floats
+from gramian._optimize.lasso import MOST_ITERATIONS, Descent, solve_paths
+from gramian._stats.affine import Affine
+from gramian._stats.doubled import Doubled
+from gramian._stats.summary import WideRows
+from gramian.linear_model import _direct
+from gramian.linear_model._equations import AllRows, Equations, HeldRows
+from gramian.linear_model._penalised import warn_unless_converged
+from gramian.linear_model._summary import RegressionData
+
+# An L1 penalty that no slope can pass, for the columns that hold only rounding.
+_BARRED = 1e300
+
+
+def positive_from_summary(
+    data: RegressionData, options: _direct.SolveOptions, estimator: Any, columns: Any
+) -> tuple[Affine, int]:
+    """Return the fit and its iterations."""
+    equations = Equations.of(data, columns.n_columns, options.intercept)
+    squares = (
+        data.columns.scatter[0] / equations.weight + np.square(data.columns.mean[0] * (not options.intercept))
+        if isinstance(data, WideRows)
+        else equations.hessian.diagonal()
+    )
+    slopes, iterations = _descend(equations, squares, options.penalties, estimator, columns)
+    if isinstance(data, Doubled):
+        for target, own in enumerate(slopes):
+            _refine(own, data, target, options)
+    return equations.affine(slopes), iterations
+
+
+def positive_from_rows(rows: AllRows, penalties: Floats, estimator: Any, columns: Any) -> tuple[Affine, int]:
+    """Do the same without a (d, d) matrix."""
+    intercept, ((weight,), (mean,), _, (scatter,)) = bool(estimator.fit_intercept), rows.moments
+    equations = HeldRows.of(rows, intercept).equations()
+    squares = scatter / weight + np.square(mean * (not intercept))
+    slopes, iterations = _descend(equations, squares, penalties, estimator, columns)
+    return equations.affine(slopes), iterations
+
+
+def _descend(
+    equations: Equations, squares: Floats, penalties: Floats, estimator: Any, columns: Any
+) -> tuple[Floats, int]:
+    (t, d), most = equations.cross.shape, estimator.max_iter or MOST_ITERATIONS
+    slopes, iterations = np.empty((t, d)), 1
+    for penalty in np.unique(penalties).tolist():
+        l1, targets = np.zeros(d), np.flatnonzero(penalties == penalty)
+        if not penalty:
+            centre = equations.centre.sum(axis=0)[:d]
+            rounding, suspects = judge_columns(centre, squares[:d], columns.dtype)
+            Doubts(suspects).report(columns.column_names)
+            l1[rounding] = _BARRED
+        descent = Descent(l1, penalty / equations.weight, positive=True, max_iter=most)
+        paths = solve_paths([equations.quadratic(target) for target in targets], [1.0], descent)
+        warn_unless_converged(paths)
+        slopes[targets] = [path.coefficients(d, 0) for path in paths]
+        iterations = max(iterations, *(path.iterations[0] for path in paths))
+    return slopes, iterations
+
+
+def _refine(slopes: Floats, data: Doubled, target: int, options: _direct.SolveOptions) -> None:
+    """Solve again on the chosen columns in doubled precision, and keep that if it is feasible."""
+    if not len(chosen := np.flatnonzero(slopes)):
+        return
+    used = np.append(chosen, len(slopes) + target)
+    mean, scatter = data.mean.take(used, 1), data.scatter.take(used, 1).take(used, 2)
+    own = options._replace(penalties=options.penalties[target : target + 1])
+    (refined,) = _direct.solve(Doubled(data.weight, mean, scatter), own).affine.slopes
+    if refined.min() >= 0:
+        slopes[chosen] = refined
