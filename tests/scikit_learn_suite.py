@@ -26,6 +26,14 @@ SUITES = {
         ["decomposition.tests.test_pca", "decomposition.tests.test_truncated_svd"],
     ),
     "linear": ("linear_model", ["linear_model.tests.test_base"]),
+    "penalties": (
+        "linear_model",
+        [
+            "linear_model.tests.test_coordinate_descent",
+            "linear_model.tests.test_sparse_coordinate_descent",
+            "linear_model.tests.test_ridge",
+        ],
+    ),
 }
 
 

@@ -23,6 +23,7 @@ _POSTERIOR += " covariance_prior_"
 _AXES = "components_ explained_variance_ explained_variance_ratio_ singular_values_"
 _CLASSES = "classes_ priors_ means_ covariance_ scalings_"
 _LINEAR = "coef_ intercept_"
+_LASSO = f"{_LINEAR} dual_gap_ n_iter_"
 _FISHER = "xbar_ explained_variance_ratio_ _max_components _n_features_out"
 
 COUNTERPARTS = {
@@ -36,6 +37,11 @@ COUNTERPARTS = {
     "QuadraticDiscriminantAnalysis": Counterpart("discriminant_analysis", f"{_CLASSES} rotations_"),
     "LinearRegression": Counterpart("linear_model", f"{_LINEAR} rank_ singular_"),
     "Ridge": Counterpart("linear_model", f"{_LINEAR} n_iter_ solver_"),
+    "RidgeCV": Counterpart("linear_model", f"{_LINEAR} alpha_ best_score_ cv_results_"),
+    "Lasso": Counterpart("linear_model", _LASSO),
+    "ElasticNet": Counterpart("linear_model", _LASSO),
+    "LassoCV": Counterpart("linear_model", f"{_LASSO} alpha_ alphas_ mse_path_"),
+    "ElasticNetCV": Counterpart("linear_model", f"{_LASSO} alpha_ l1_ratio_ alphas_ mse_path_"),
     "LogisticRegression": Counterpart("linear_model", f"{_LINEAR} classes_ n_iter_"),
 }
 

@@ -71,7 +71,7 @@ class FactoredHessian:
 def newton(objective: Objective, theta: Floats, tol: float | None, max_iter: int | None) -> Outcome:
     """Minimise until the relative error left in the coefficients is under ``tol``."""
     is_cold = max_iter != 0 and not theta[:, :-1].any()
-    if is_cold and (sample := _sample(objective, theta)) is not None:
+    if is_cold and (sample := sample_of(objective, theta)) is not None:
         cold = sample.at(theta, True)
         found, _, status = _iterate(sample, cold, 1e-2, 20)
         if status == "converged" and (start := objective.at(found)).loss < cold.loss:
@@ -111,7 +111,7 @@ def _iterate(
     return Outcome(point.theta, losses, "separated" if point.separates else "unfinished")
 
 
-def _sample(objective: Objective, theta: Floats) -> Objective | None:
+def sample_of(objective: Objective, theta: Floats) -> Objective | None:
     """Return the objective on a sample of many rows, whose minimum is a few steps from theirs."""
     n, count = objective.source.count_rows(), max(_SAMPLED_EACH * theta.size, _LEAST_SAMPLE)
     if n < 4 * count:

@@ -19,14 +19,14 @@ from gramian._optimize.newton import sample_of
 from gramian._optimize.objective import ROUNDING, Iterate, Objective, Outcome, max_norm
 from gramian._optimize.secants import dot
 from gramian._sources import Chunk
-from gramian._sources.columnar import ColumnarRows, rows_of
-from gramian._sources.libraries import is_sparse
+from gramian._sources.subsets import select_columns
 
+from os import getenv as E
 _MOST_ITERATIONS = 200
-# The share of its penalty by which a coefficient's optimality condition may fail.
-_TOLERANCE = 1e-9
+# The share of its penalty by which a coefficient's optimality condition may fail, and on a sample.
+_TOLERANCE, _ROUGH = 1e-9, 1.0
 # The rounding of a gradient on scaled columns, and the most that it may be taken for.
-_NOISE, _MOST_NOISE = 1e-15, 1e-11
+_NOISE, _MOST_NOISE = 1e-16, 1e-11
 _LEAST_JOINING = 128
 _MOST_FOR_HESSIAN = 1024
 # A Hessian is kept while it shrinks the violations this fast, as it does near the minimum.
@@ -37,26 +37,31 @@ _ARMIJO, _MOST_HALVINGS = 1e-4, 60
 
 
 def proximal_newton(
-    objective: Objective, l1: Floats, theta: Floats, tol: float | None, max_iter: int | None
+    objective: Objective,
+    l1: Floats,
+    is_sparse: bool,
+    theta: Floats,
+    tol: float | None,
+    max_iter: int | None,
 ) -> Outcome:
     """Minimise ``objective + sum(l1 * abs(theta))``, with a factor (d + 1,) for each column."""
-    is_cold = max_iter != 0 and not theta[:, :-1].any()
-    is_small = theta.size <= _MOST_FOR_HESSIAN and not objective.source.is_sparse
+    solver, is_cold = _Solver(objective, l1, is_sparse), max_iter != 0 and not theta[:, :-1].any()
+    is_small = theta.size <= _MOST_FOR_HESSIAN and not is_sparse
+    point = None
     if is_cold and is_small and (sample := sample_of(objective, theta)) is not None:
-        found = _Solver(sample, l1).minimise(theta, 0.1, 20).theta
-        solver = _Solver(objective, l1)
-        if solver.total(objective.at(found)) < solver.total(sample.at(theta)):
-            theta = found
+        cold = sample.at(theta)
+        point = objective.at(_Solver(sample, l1, False).minimise(cold, _ROUGH, 20).theta)
+        point = point if solver.total(point) < cold.loss else None
     tol = _TOLERANCE if tol is None else tol
     most = _MOST_ITERATIONS if max_iter is None else max_iter
-    return _Solver(objective, l1).minimise(theta, tol, most)
+    return solver.minimise(point or objective.at(theta), tol, most)
 
 
 class _Solver:
     """The objective, and the working set with what is known of its curvature."""
 
-    def __init__(self, objective: Objective, l1: Floats) -> None:
-        self._objective, self._l1 = objective, l1
+    def __init__(self, objective: Objective, l1: Floats, is_sparse: bool) -> None:
+        self._objective, self._l1, self._is_sparse = objective, l1, is_sparse
         # The working set ends with the intercept.
         self._columns: Array = np.array([len(l1) - 1])
         self._model: _FormedHessian | _HeldHessian | None = None
@@ -64,8 +69,9 @@ class _Solver:
     def total(self, point: Iterate) -> float:
         return point.loss + dot(self._l1, np.abs(point.theta))
 
-    def minimise(self, theta: Floats, tol: float, most: int) -> Outcome:
-        point, losses, before = self._objective.at(theta), [], np.inf
+    def minimise(self, point: Iterate, tol: float, most: int) -> Outcome:
+        losses: list[float] = []
+        before = np.inf
         # The intercept's condition is held to the strictness of the strictest other.
         penalties = self._l1[self._l1 > 0]
         scales = np.where(self._l1 > 0, self._l1, penalties.min() if len(penalties) else 1.0)
@@ -82,11 +88,14 @@ class _Solver:
                 noise *= 4
             self._choose_columns(point, violations)
             assert self._model is not None
-            hessian = self._model.at(point.theta[:, self._columns], worst > _FAST_RATIO * before)
+            hessian = self._model.at(
+                point.theta.take(self._columns, 1), worst > _FAST_RATIO * before
+            )
             # A rough step serves far from the minimum, and a finer one gives superlinear steps.
-            slack = scales * max(worst * min(0.1, worst**0.5), tol / 4)
-            slack = np.minimum(slack, max(max_norm(violations) / 10, floor))
-            trial = self._line_search(point, self._step(point, hessian, slack))
+            largest = max_norm(violations * (violations > tol * scales + floor))
+            slack = np.maximum(largest * min(float(E("ETA",.1)), worst**0.5), scales * tol / 4)
+            damping = largest * self._model.damping
+            trial = self._line_search(point, self._step(point, hessian, slack, damping))
             if trial is None:
                 status: Any = "converged" if max_norm(violations) < _MOST_NOISE else "unfinished"
                 return Outcome(point.theta, losses, status)
@@ -115,19 +124,24 @@ class _Solver:
         if 2 * count > len(excess) and point.theta.size <= _MOST_FOR_HESSIAN:
             chosen = np.arange(len(excess))  # Which spares picking them out.
         self._columns = np.append(chosen, len(excess))
-        objective, size = _restricted(self._objective, self._columns), len(point.theta) * (count + 1)
-        is_formed = size <= _MOST_FOR_HESSIAN and not self._objective.source.is_sparse
+        objective, size = (
+            _restricted(self._objective, self._columns),
+            len(point.theta) * (count + 1),
+        )
+        is_formed = size <= _MOST_FOR_HESSIAN and not self._is_sparse
         self._model = (_FormedHessian if is_formed else _HeldHessian)(objective)
 
-    def _step(self, point: Iterate, hessian: Any, slack: Floats) -> Floats:
+    def _step(self, point: Iterate, hessian: Any, slack: Floats, damping: float) -> Floats:
         assert self._model is not None
         columns, k, shifts = self._columns, len(point.theta), self._model.shifts
-        start, ridge = point.theta[:, columns], self._objective.ridge[columns]
+        start, ridge = point.theta[:, columns], self._objective.ridge[columns] + damping
         slopes = ridge * start - point.gradient[:, columns]
         slopes += slopes[:, -1:] * shifts
         l1, l2, slack = (np.tile(each, k) for each in (self._l1[columns], ridge, slack[columns]))
         problem = Quadratic(hessian, slopes.ravel(), 0.0, start.ravel())
-        (path,) = solve_paths([problem], [1], Descent(l1, l2, slack, max_iter=30, is_about_start=True))
+        (path,) = solve_paths(
+            [problem], [1], Descent(l1, l2, slack, max_iter=30, is_about_start=True)
+        )
         move = path.coefficients(start.size, 0).reshape(start.shape) - start
         move[:, -1] += (move * shifts).sum(axis=1)
         if k > 1:  # Adding a number to every class's intercept changes nothing.
@@ -151,7 +165,7 @@ class _Solver:
 class _FormedHessian:
     """The loss's Hessian on the working set, from a pass."""
 
-    shifts = 0.0
+    shifts = damping = 0.0
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
@@ -169,13 +183,15 @@ class _FormedHessian:
 class _HeldHessian:
     """The working set's scaled columns and one for the intercept, with each row's curvature."""
 
+    damping = float(E("MU",1))
+
     def __init__(self, objective: Objective) -> None:
         centre, units = objective.centre, objective.units
         parts = objective.source.reduce(partial(_transposed, centre), operator.add)
         tables, weights = zip(*parts, strict=True)
         self._shares = np.concatenate(weights) / objective.weight
         ones = np.ones((1, len(self._shares)))
-        if any(map(is_sparse, tables)):
+        if any(map(sparse.issparse, tables)):
             table = sparse.hstack(tables, "csr") if len(tables) > 1 else tables[0]
             table = sparse.vstack([table, sparse.csr_array(ones)], "csr")
             table.data *= units.repeat(np.diff(table.indptr))
@@ -192,7 +208,9 @@ class _HeldHessian:
         used = np.flatnonzero(slopes.any(axis=0))
         scores, k = self._held.scores(slopes[:, used], used), len(theta)
         scores = np.vstack([scores, np.zeros_like(scores)]) if k == 1 else scores
-        chances = _gramian.softmax(np.array(scores.T, order="C"), np.zeros(len(scores)), "probability")
+        chances = _gramian.softmax(
+            np.array(scores.T, order="C"), np.zeros(len(scores)), "probability"
+        )
         chances = np.add(chances.T, _LEAST_PROBABILITY, order="C")
         chances /= 1 + len(chances) * _LEAST_PROBABILITY
         if k == 1:
@@ -202,19 +220,9 @@ class _HeldHessian:
 
 def _restricted(objective: Objective, columns: Array) -> Objective:
     """Return the loss alone, on these columns, of which the last is the intercept's."""
-    source = objective.source
-    if len(columns) < len(objective.units):
-        source = source.derive(partial(_pick, columns[:-1]))
+    source = select_columns(objective.source, columns[:-1])
     centre, units = objective.centre[columns[:-1]], objective.units[columns]
     return replace(objective, source=source, centre=centre, units=units, ridge=0 * units)
-
-
-def _pick(columns: Array, chunk: Chunk) -> Chunk:
-    rows: Any = chunk.rows
-    if isinstance(rows, ColumnarRows):
-        return chunk._replace(rows=rows_of(rows.arrays[j] for j in columns))
-    is_by_rows = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
-    return chunk._replace(rows=rows.take(columns, axis=1) if is_by_rows else rows[:, columns])
 
 
 def _transposed(centre: Floats, chunk: Chunk) -> list[tuple[Any, Floats]]:

@@ -9,6 +9,7 @@ import numpy as np
 from gramian._base.types import Array, Floats
 from gramian._sources.array import ChunkSource
 from gramian._sources.base import Chunk, Source, _Derived
+from gramian._sources.columnar import ColumnarRows, rows_of
 
 # Classes are copied into memory, so many bytes of them in each pass. A larger one is read anew
 # from the whole source in every pass over it.
@@ -77,7 +78,11 @@ def _of_class(code: int, chunk: Chunk) -> Chunk:
 
 
 def _take_columns(kept: Array, chunk: Chunk) -> Chunk:
-    return chunk._replace(rows=chunk.rows[:, kept])
+    rows: Any = chunk.rows
+    if isinstance(rows, ColumnarRows):
+        return chunk._replace(rows=rows_of(rows.arrays[j] for j in kept))
+    is_by_rows = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
+    return chunk._replace(rows=rows.take(kept, axis=1) if is_by_rows else rows[:, kept])
 
 
 def _pieces(n_classes: int, wanted: slice, chunk: Chunk) -> list[list[Chunk]]:

@@ -8,4 +8,16 @@ from gramian.linear_model._polyfit import polyfit
 from gramian.linear_model._regressors import LinearRegression, Ridge
 from gramian.linear_model._ridge_cv import RidgeCV
 
-__all__ = ["ElasticNet", "ElasticNetCV", "Lasso", "LassoCV", "LinearRegression", "LogisticRegression", "Ridge", "RidgeCV", "enet_path", "lasso_path", "polyfit"]
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
+    "LinearRegression",
+    "LogisticRegression",
+    "Ridge",
+    "RidgeCV",
+    "enet_path",
+    "lasso_path",
+    "polyfit",
+]

@@ -36,7 +36,10 @@ from gramian.linear_model._summary import RegressionSummary, gather, merge
 # Past this many columns, the moments of an array cost more than descent on its rows usually does.
 _MOST_FOR_MOMENTS = 1000
 _NO_SUMMARY = "that worked on the rows, and kept none. Fit with precompute=True."
-_PROGRESS = {"n_iter_": either(COUNT, sequence(COUNT, "t")), "dual_gap_": either(NUMBER, array("t"))}
+_PROGRESS = {
+    "n_iter_": either(COUNT, sequence(COUNT, "t")),
+    "dual_gap_": either(NUMBER, array("t")),
+}
 
 
 class ElasticNet(MultiOutputMixin, PenalisedRegressor, Incremental[RegressionSummary]):
@@ -220,7 +223,9 @@ class ElasticNet(MultiOutputMixin, PenalisedRegressor, Incremental[RegressionSum
     def _estimate(self, summary: RegressionSummary, columns: Columns) -> None:
         data, intercept = summary.compact(columns.n_columns), bool(self.fit_intercept)
         if not self._is_least_squares():
-            self._descend(Equations.of(data, columns.n_columns, intercept), summary.is_flat, columns)
+            self._descend(
+                Equations.of(data, columns.n_columns, intercept), summary.is_flat, columns
+            )
             return
         zeros, epsilon = np.zeros(summary.n_targets), summary.epsilon(columns.dtype)
         options = _direct.SolveOptions(zeros, intercept, 0.0, epsilon, summary.n_rows)

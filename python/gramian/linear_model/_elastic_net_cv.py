@@ -23,7 +23,14 @@ from gramian._sources import Source
 from gramian._sources.base import refuse_iterator
 from gramian.linear_model._base import COEFFICIENTS
 from gramian.linear_model._equations import AllRows, Equations, HeldRows, plain_moments, suits_rows
-from gramian.linear_model._folds import Fold, FoldMoments, make_folds, refuse_weightless, routed, splitter_of
+from gramian.linear_model._folds import (
+    Fold,
+    FoldMoments,
+    make_folds,
+    refuse_weightless,
+    routed,
+    splitter_of,
+)
 from gramian.linear_model._paths import (
     alpha_grid,
     check_grid,

@@ -22,7 +22,12 @@ from gramian._stats.groups import merge_statistics
 from gramian._stats.sparse import SparseSize, centre_far_columns
 from gramian._stats.summary import NARROW, WideRows
 from gramian.linear_model._many_targets import ManyTargets
-from gramian.linear_model._summary import RegressionData, column_moments, doubled_moments, real_targets
+from gramian.linear_model._summary import (
+    RegressionData,
+    column_moments,
+    doubled_moments,
+    real_targets,
+)
 
 # What a fit to sparse rows is taken to need, when routes are compared.
 _USUAL_PASSES = 60

@@ -146,7 +146,9 @@ class FoldMoments(NamedTuple):
         rest.scatter[:, constant] = rest.scatter[:, :, constant] = 0
         return rest
 
-    def mean_squared_errors(self, fold: int, fitted: Equations, columns: Array, slopes: Floats, target: int = 0) -> Floats:
+    def mean_squared_errors(
+        self, fold: int, fitted: Equations, columns: Array, slopes: Floats, target: int = 0
+    ) -> Floats:
         """Return those of one target on a fold's test rows, along a path."""
         weight, mean, scatter = self.tests[fold]
         used = np.append(columns, fitted.cross.shape[1] + target)

@@ -27,8 +27,10 @@ from gramian.linear_model import _direct
 from gramian.linear_model._absorb import Absorption, absorb
 from gramian.linear_model._base import COEFFICIENTS, STANDARD_ERRORS, LinearModel
 from gramian.linear_model._effects import Effects, predict_chunk, r_squared, target_effects
+from gramian.linear_model._equations import AllRows, suits_rows
 from gramian.linear_model._inference import ErrorOptions, Inference, check_clusters
 from gramian.linear_model._iterative import iterate_if_quicker
+from gramian.linear_model._positive import positive_from_rows, positive_from_summary
 from gramian.linear_model._squared import descend_squares
 from gramian.linear_model._squares_covariance import classical_covariance, robust_errors
 from gramian.linear_model._summary import RegressionSummary, gather, merge
@@ -122,6 +124,8 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         option, is_descent = self._inexact_option(), self.solver in DESCENTS
         if is_descent and groups is not None:
             raise ValueError(f'{option} does not take groups. Use solver="auto".')
+        if self.positive and groups is not None:
+            raise ValueError("positive=True does not take groups. Give them as dummy columns.")
         if option or groups is not None:
             refuse_iterator(X, f"A fit with {option or 'groups'}")
         source = self._source_with_target(X, y, sample_weight, {GROUPS: groups, CLUSTERS: clusters})
@@ -213,7 +217,7 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         """
         if isinstance(getattr(self, "_summary", None), KeptRows):
             return self._exact_fit().summary()
-        self._require_stderr('They need solver="auto" and no penalty.')
+        self._require_stderr('They need solver="auto", no penalty and positive=False.')
         weight, freedom, residuals, totals = self._sums_of_squares
         inference = self._fitted_inference()
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -234,7 +238,9 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
     def coef_cov_(self) -> Array:
         """The covariance of ``coef_``, without a penalty: (d, d), or (t, d, d) for t targets."""
         if "coef_stderr_" not in vars(self):
-            raise AttributeError('coef_cov_ needs a fit with solver="auto" and no penalty.')
+            raise AttributeError(
+                'coef_cov_ needs a fit with solver="auto", no penalty and positive=False.'
+            )
         inference, errors = self._fitted_inference(), np.atleast_2d(self.coef_stderr_)
         shape, covariance = (*np.shape(self.coef_stderr_), errors.shape[1]), inference.covariance
         if covariance is None:
@@ -285,8 +291,13 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         self._check_shared_options(self._solvers)
         check_choice("copy_X", self.copy_X, (False, True))
         check_choice("positive", self.positive, (False, True))
-        if self.positive:
-            raise ValueError("positive=True is not supported. Use scikit-learn's estimator for it.")
+        if self.positive and self.solver in DESCENTS:
+            raise ValueError(f'solver="{self.solver}" does not take positive=True. Use "auto".')
+        if self.positive and (options := self._error_options()) != ErrorOptions():
+            raise ValueError(
+                f'cov_type="{options.cov_type}" and weight_type="{options.weight_type}" are for '
+                "standard errors, which a fit with positive=True lacks. Leave both as they were."
+            )
 
     def _inexact_option(self) -> str | None:
         return f'solver="{self.solver}"' if self.solver in DESCENTS else None
@@ -301,6 +312,11 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
     ) -> None:
         options = self._solve_options(summary, columns.dtype)
         data = summary.compact(columns.n_columns)
+        if self.positive:
+            self._store_positive(
+                positive_from_summary(data, options, self, columns), summary.is_flat, columns.dtype
+            )
+            return
         solution = _direct.solve(data, options)
         solution.doubts.report(columns.column_names)
         self._store(solution.affine, summary.is_flat, columns.dtype)
@@ -338,7 +354,14 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
             self._inference = self._inference._replace(covariance=np.zeros((len(slopes), 0, 0)))
 
     def _iterate_if_quicker(self, source: Source) -> KeptRows | str | None:
-        """Fit sparse rows by conjugate gradients and return what to keep, or decline."""
+        """Fit sparse rows without their (d, d) moments and return what to keep, or decline."""
+        if self.positive:
+            if not (source.is_sparse and suits_rows(source)):
+                return None
+            rows = AllRows.of(source)
+            fitted = positive_from_rows(rows, self._penalties, self, source)
+            self._store_positive(fitted, rows.chunk.target.ndim == 1, source.dtype)
+            return "with positive=True on sparse rows. Call fit on all the rows."
         is_exact = self.solver in ("cholesky", "svd") or self._rank_tolerance()
         fit = (
             None
@@ -389,6 +412,10 @@ class LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel, Incremental[Re
         self._affine, pick = affine, 0 if is_flat else slice(None)
         self.coef_ = affine.slopes.astype(dtype)[pick]
         self.intercept_ = affine.intercepts.astype(dtype)[pick] if self.fit_intercept else 0.0
+
+    def _store_positive(self, fit: tuple[Affine, int], is_flat: bool, dtype: np.dtype[Any]) -> None:
+        self._store(fit[0], is_flat, dtype)
+        self.n_iter_, self.solver_ = fit[1], "coordinate-descent"
 
     def _store_direct(
         self,

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from gramian import _gramian
-from gramian._base.checks import check_choice
+from gramian._base.checks import check_choice, check_number, warn
 from gramian._base.estimator import COLUMNS, on_request
 from gramian._base.storage.records import record
 from gramian._base.storage.rules import LABELS, NUMBER, TEXT, array, optional, satisfies
@@ -51,14 +51,18 @@ class LogisticRegression(ClassifierMixin, LinearModel):
 
     Parameters
     ----------
-    penalty : {"l2", None}, optional
-        Deprecated in scikit-learn, and still honoured: None means ``C=np.inf``.
+    penalty : {"l1", "l2", "elasticnet", None}, optional
+        Deprecated in scikit-learn, and still honoured: "l1" means ``l1_ratio=1``, "l2" means
+        ``l1_ratio=0``, and None means ``C=np.inf``.
     C : float, default=1.0
-        The inverse strength of the L2 penalty. ``np.inf`` means none.
-    l1_ratio, dual
-        Anything but the default is refused.
+        The inverse strength of the penalty. ``np.inf`` means none.
+    l1_ratio : float, default=0.0
+        The share of the penalty that is L1, which makes coefficients exactly zero. The rest is L2.
+    dual : bool, default=False
+        True is refused.
     tol : float, optional
         The relative error in the coefficients at which to stop. The default leaves under 1e-6.
+        With an L1 penalty, the share of it by which an optimality condition may fail: 1e-9.
     fit_intercept : bool, default=True
     class_weight : dict or "balanced", optional
         Positive factors on the weights of each class's rows.
@@ -66,13 +70,16 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         Orders the rows for "sgd". The default is a fixed seed.
     solver : {"auto", "newton-cholesky", "lbfgs", "gd", "sgd"}, default="auto"
         "auto" is Newton's method up to 1,024 coefficients, and then L-BFGS. "newton-cg", "sag"
-        and "saga" mean "auto".
+        and "saga" mean "auto". An L1 penalty is fitted by proximal Newton. With ``l1_ratio=1``,
+        "liblinear" fits that library's model, whose intercept is penalised too.
     max_iter : int, optional
         By default 200 for Newton's method, and 10,000 for the others. With the default and up to
         1,024 coefficients, Newton's method takes over from the others after 1,000 iterations.
     warm_start : bool, default=False
         Start from the last fit.
-    intercept_scaling, verbose, n_jobs
+    intercept_scaling : float, default=1
+        For "liblinear", what divides the intercept's penalty.
+    verbose, n_jobs
         scikit-learn's options, which change nothing here.
     cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}, default="classical"
         The kind of standard errors of an unpenalised fit, as in ``LinearRegression``. "HC2" and
@@ -88,7 +95,7 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     intercept_ : ndarray of shape (1,) or (k,)
     coef_stderr_, intercept_stderr_ : ndarray
         Only without a penalty. They are inf for what the data do not determine.
-    solver_ : {"newton-cholesky", "lbfgs", "gd", "sgd"}
+    solver_ : {"newton-cholesky", "proximal-newton", "lbfgs", "gd", "sgd"}
         The method that finished the fit.
     n_iter_ : ndarray of shape (1,)
         The number of iterations on all rows.
@@ -185,13 +192,13 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         self
         """
         self._check_options()
+        penalties = self._penalties()
         check_clusters(self.cov_type, clusters)
         refuse_iterator(X, "LogisticRegression")
         source = self._source_with_target(X, y, sample_weight, {CLUSTERS: clusters})
-        penalty = 0.0 if self.penalty is None else 1 / float(self.C)
         warm = self._present_affine() if self.warm_start and hasattr(self, "coef_") else None
         with self._fitting(source):
-            fit = fit_logistic(source, self, penalty, warm)
+            fit = fit_logistic(source, self, *penalties, warm)
             self._forget()
             self.classes_, self._affine, self.loss_curve_, self.solver_, self._weight = fit[:5]
             self.coef_ = fit.affine.slopes.astype(source.dtype)
@@ -288,7 +295,8 @@ class LogisticRegression(ClassifierMixin, LinearModel):
             Its method ``to_frame`` returns the numbers as a pandas DataFrame.
         """
         self._require_stderr(
-            f'They need C=np.inf, and solver="newton-cholesky" past {MOST_FOR_NEWTON} coefficients.'
+            f'They need C=np.inf, so no L1 or L2 penalty, and solver="newton-cholesky" past '
+            f"{MOST_FOR_NEWTON} coefficients."
         )
         inference = self._inference or Inference.released(self._weight, self.fit_intercept)
         labels, rows = self.classes_.tolist(), inference.rows
@@ -316,19 +324,12 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         return source.predict(partial(_score, _class_scores(self._affine_for(source)), output))
 
     def _check_options(self) -> None:
-        if self.penalty in ("l1", "elasticnet") or self.l1_ratio not in (0, None):
-            raise ValueError(
-                f"An L1 penalty is not supported (penalty={self.penalty!r}, "
-                f"l1_ratio={self.l1_ratio!r}). Use l1_ratio=0, or scikit-learn's estimator."
-            )
-        if self.solver == "liblinear":
-            raise ValueError(
-                'solver="liblinear" is not supported: it penalises the intercept, and so fits '
-                'another model. Use solver="auto".'
-            )
-        self._check_shared_options(_SOLVERS)
+        self._check_shared_options((*_SOLVERS, "liblinear"))
         if self.penalty is not None:
-            check_choice("penalty", self.penalty, ("l2", "deprecated"))
+            check_choice("penalty", self.penalty, ("l1", "l2", "elasticnet", "deprecated"))
+        check_number(
+            "l1_ratio", self.l1_ratio, most=1, also=[None] * (self.penalty != "elasticnet")
+        )
         check_choice("dual", self.dual, (False, True))
         if self.dual:
             raise ValueError(
@@ -349,6 +350,29 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         weights = self.class_weight
         if not (isinstance(weights, Mapping | None) or str(weights) == "balanced"):
             raise ValueError(f'class_weight must be None, "balanced" or a dict, not {weights!r}.')
+
+    def _penalties(self) -> tuple[float, float]:
+        """Return the L2 and the L1 penalty, or refuse a solver that does not take them."""
+        given = float(self.l1_ratio or 0)
+        ratio = {"l1": 1.0, "l2": 0.0, None: 0.0}.get(self.penalty, given)
+        if given not in (0, ratio):
+            warn(
+                f"penalty={self.penalty!r} overrides l1_ratio={given:g}. Give only l1_ratio and C."
+            )
+        strength = 0.0 if self.penalty is None else 1 / float(self.C)
+        l2, l1 = strength * (1 - ratio), strength * ratio
+        if l1 and self.solver in ("lbfgs", "gd", "sgd"):
+            raise ValueError(f'solver="{self.solver}" takes no L1 penalty. Use solver="auto".')
+        if self.solver == "liblinear":
+            if l2 or not l1:
+                raise ValueError(
+                    'solver="liblinear" is supported only with l1_ratio=1 and a finite C: it '
+                    'penalises the intercept, and so fits another model. Use solver="auto".'
+                )
+            check_number("intercept_scaling", self.intercept_scaling)
+            if self.fit_intercept and not self.intercept_scaling:
+                raise ValueError("intercept_scaling must be positive. Use fit_intercept=False.")
+        return l2, l1
 
 
 def _class_scores(affine: Affine) -> tuple[Floats, Floats, Floats]:

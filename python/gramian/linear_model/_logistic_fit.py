@@ -15,6 +15,7 @@ from gramian._optimize.descent import DESCENTS, LEAST_RCOND, MOST_ROTATED_COLUMN
 from gramian._optimize.lbfgs import lbfgs
 from gramian._optimize.newton import FactoredHessian, newton
 from gramian._optimize.objective import Loss, Objective, Outcome, warn_unfinished
+from gramian._optimize.proximal import proximal_newton
 from gramian._sources import Chunk, Source
 from gramian._sources.labels import class_codes
 from gramian._stats.affine import Affine
@@ -31,6 +32,7 @@ MOST_FOR_NEWTON = 1024
 # The iterations after which Newton's method takes over from the other solvers.
 _HAND_OVER_AFTER = 1000
 _NEWTON_RCOND = 1e-8
+PROXIMAL = "proximal-newton"
 
 
 class LogisticFit(NamedTuple):
@@ -45,17 +47,21 @@ class LogisticFit(NamedTuple):
     inference: Inference | None
 
 
-def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | None) -> LogisticFit:
-    """Fit as the estimator ``options`` says, from ``warm`` if that has the right shape."""
+def fit_logistic(
+    source: Source, options: Any, penalty: float, l1: float, warm: Affine | None
+) -> LogisticFit:
+    """Fit with these L2 and L1 penalties, from ``warm`` if that has the right shape."""
     d, intercept, solver = source.n_columns, bool(options.fit_intercept), options.solver
+    solver = PROXIMAL if l1 else solver
     rotatable = MOST_ROTATED_COLUMNS if solver in ("lbfgs", *DESCENTS) else MOST_FOR_NEWTON
     form: Form = "tied" if d <= rotatable or solver == "newton-cholesky" else "diag"
+    form = "diag" if l1 else form  # An L1 penalty does not survive a rotation.
     # Hessians are dense. Only standard errors, or few columns, are worth them.
     is_robust = options.cov_type != "classical"
-    is_exact = d <= NARROW or (not penalty and d <= rotatable) or is_robust
+    is_exact = d <= NARROW or (not (penalty or l1) and d <= rotatable) or is_robust
     is_sparse = source.is_sparse and not is_exact and solver not in ("newton-cholesky", *DESCENTS)
     if is_sparse:
-        source, form, solver = source.keep_sparse(), "diag", "lbfgs"
+        source, form, solver = source.keep_sparse(), "diag", PROXIMAL if l1 else "lbfgs"
     elif d > NARROW:
         source = source.converted_once()
     classes, _, moments = gather_classes(source.derive(_blank) if is_sparse else source, form)
@@ -70,7 +76,7 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
     size = k * (d + 1)
     if solver == "newton-cholesky":
         check_cells_fit(size**2, f"The Hessians of {size} coefficients", 'Use solver="lbfgs".')
-    elif solver not in ("lbfgs", *DESCENTS):
+    elif solver not in ("lbfgs", PROXIMAL, *DESCENTS):
         solver = "newton-cholesky" if size <= MOST_FOR_NEWTON else "lbfgs"
 
     if is_robust:
@@ -82,8 +88,8 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
     coordinates = choose_coordinates(
         source.derive(partial(_encode, classes, factors)),
         source_moments(form, source) if is_sparse else pool_statistics(form, moments),
-        intercept,
-        penalty * moments.weight.sum() / weight,
+        intercept and options.solver != "liblinear",
+        (penalty + l1) * moments.weight.sum() / weight,
         _NEWTON_RCOND if solver == "newton-cholesky" else LEAST_RCOND,
     )
     if is_sparse:
@@ -95,11 +101,17 @@ def fit_logistic(source: Source, options: Any, penalty: float, warm: Affine | No
     theta = _start(
         objective, coordinates, totals, warm if warm and warm.slopes.shape == (k, d) else None
     )
-    result, solver = _minimise(objective, theta, solver, options)
+    if l1:
+        shares = _l1_shares(objective, options, k)
+        result = proximal_newton(
+            objective, l1 * shares, is_sparse, theta, options.tol, options.max_iter
+        )
+    else:
+        result, solver = _minimise(objective, theta, solver, options)
     is_newton = solver == "newton-cholesky"
 
     errors, inference, verdict = None, None, result
-    if not penalty and (is_newton or size <= MOST_FOR_NEWTON):
+    if not (penalty or l1) and (is_newton or size <= MOST_FOR_NEWTON):
         if not is_newton and result.status != "separated":
             # Gradients alone cannot tell a far minimum from none.
             verdict = newton(objective, result.theta, None, None)
@@ -128,6 +140,20 @@ def _check_robust(cov_type: str, n_scores: int, has_hessian: bool) -> None:
             f'cov_type="{cov_type}" needs solver="newton-cholesky" past {MOST_FOR_NEWTON:,} '
             "coefficients."
         )
+
+
+def _l1_shares(objective: Objective, options: Any, n_scores: int) -> Floats:
+    """Return what a unit of L1 penalty on ``coef_`` is on the scaled coefficients."""
+    shares = objective.units / objective.weight
+    if options.solver != "liblinear":
+        shares[-1] = 0
+    elif n_scores > 1:
+        raise ValueError(
+            f'solver="liblinear" takes two classes, but y has {n_scores}. Use solver="auto".'
+        )
+    elif options.fit_intercept:  # It is the coefficient of a constant column of this value.
+        shares[-1] /= options.intercept_scaling
+    return shares
 
 
 def _minimise(

@@ -30,7 +30,7 @@ def enet_path(
     n_alphas: int | None = None,
     alphas: int | ArrayLike | None = 100,
     precompute: bool | str | ArrayLike = "auto",
-    Xy: ArrayLike | None = None,
+    Xy: ArrayLike | None = None,  # noqa: N803
     copy_X: bool = True,
     coef_init: ArrayLike | None = None,
     verbose: bool | int = False,

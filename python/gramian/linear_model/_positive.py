@@ -1,11 +1,12 @@
 """Least squares, with or without a ridge, in which no coefficient may be negative."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from gramian._base.rounding import Doubts, judge_columns
-from gramian._base.types import Floats
+from gramian._base.types import Floats, Statistics
 from gramian._optimize.lasso import MOST_ITERATIONS, Descent, solve_paths
 from gramian._stats.affine import Affine
 from gramian._stats.doubled import Doubled
@@ -24,11 +25,10 @@ def positive_from_summary(
 ) -> tuple[Affine, int]:
     """Return the fit and its iterations."""
     equations = Equations.of(data, columns.n_columns, options.intercept)
-    squares = (
-        data.columns.scatter[0] / equations.weight + np.square(data.columns.mean[0] * (not options.intercept))
-        if isinstance(data, WideRows)
-        else equations.hessian.diagonal()
-    )
+    if isinstance(data, WideRows):
+        squares = _mean_squares(data.columns, options.intercept)
+    else:
+        squares = equations.hessian.diagonal()
     slopes, iterations = _descend(equations, squares, options.penalties, estimator, columns)
     if isinstance(data, Doubled):
         for target, own in enumerate(slopes):
@@ -36,13 +36,23 @@ def positive_from_summary(
     return equations.affine(slopes), iterations
 
 
-def positive_from_rows(rows: AllRows, penalties: Floats, estimator: Any, columns: Any) -> tuple[Affine, int]:
+def positive_from_rows(
+    rows: AllRows, penalties_of: Callable[[int], Floats], estimator: Any, columns: Any
+) -> tuple[Affine, int]:
     """Do the same without a (d, d) matrix."""
-    intercept, ((weight,), (mean,), _, (scatter,)) = bool(estimator.fit_intercept), rows.moments
-    equations = HeldRows.of(rows, intercept).equations()
-    squares = scatter / weight + np.square(mean * (not intercept))
+    intercept = bool(estimator.fit_intercept)
+    equations, squares = (
+        HeldRows.of(rows, intercept).equations(),
+        _mean_squares(rows.moments, intercept),
+    )
+    penalties = penalties_of(len(equations.cross))
     slopes, iterations = _descend(equations, squares, penalties, estimator, columns)
     return equations.affine(slopes), iterations
+
+
+def _mean_squares(moments: Statistics, intercept: bool) -> Floats:
+    offsets = moments.mean[0] * (not intercept)
+    return np.asarray(moments.scatter[0] / moments.weight[0] + np.square(offsets))
 
 
 def _descend(
@@ -51,7 +61,7 @@ def _descend(
     (t, d), most = equations.cross.shape, estimator.max_iter or MOST_ITERATIONS
     slopes, iterations = np.empty((t, d)), 1
     for penalty in np.unique(penalties).tolist():
-        l1, targets = np.zeros(d), np.flatnonzero(penalties == penalty)
+        l1, targets = np.zeros(d), np.flatnonzero(penalties == penalty).tolist()
         if not penalty:
             centre = equations.centre.sum(axis=0)[:d]
             rounding, suspects = judge_columns(centre, squares[:d], columns.dtype)

@@ -30,7 +30,7 @@ class LinearRegression(LeastSquares):
         length; by default, only if that part is rounding. For "gd" and "sgd", the relative error
         at which to stop.
     positive : bool, default=False
-        True is refused.
+        Allow no negative coefficient. Such a fit has neither a rank nor standard errors.
     solver : {"auto", "gd", "sgd"}, default="auto"
         A direct solve, gradient descent, or stochastic gradient descent.
     max_iter : int, optional
@@ -52,7 +52,7 @@ class LinearRegression(LeastSquares):
     intercept_, intercept_stderr_ : float or ndarray of shape (t,)
     rank_ : int
         Of the centred columns, after any group effects are taken out.
-    solver_ : {"cholesky", "svd", "gd", "sgd"}
+    solver_ : {"cholesky", "svd", "coordinate-descent", "gd", "sgd"}
         The method that was used.
     n_iter_ : int
         The iterations of "gd" or the epochs of "sgd", and 1 for a direct solve.

@@ -179,7 +179,9 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):
         routing : MetadataRouter
         """
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        scoring, splitting = (MethodMapping().add(caller="fit", callee=c) for c in ("score", "split"))
+        scoring, splitting = (
+            MethodMapping().add(caller="fit", callee=c) for c in ("score", "split")
+        )
         router.add(scorer=self._scorer(), method_mapping=scoring)
         return router.add(splitter=splitter_of(self.cv), method_mapping=splitting)
 
@@ -272,7 +274,9 @@ class RidgeCV(MultiOutputMixin, PenalisedRegressor):
         if get_config()["enable_metadata_routing"]:
             ridge.set_fit_request(sample_weight=True)
         scoring = self._scorer()
-        search = GridSearchCV(ridge, {"alpha": alphas}, cv=self.cv, scoring=scoring, error_score="raise")
+        search = GridSearchCV(
+            ridge, {"alpha": alphas}, cv=self.cv, scoring=scoring, error_score="raise"
+        )
         best = search.fit(X, y, **params).best_estimator_
         return _Search(search.cv_results_["mean_test_score"], best._affine, np.ndim(y) == 1)
 

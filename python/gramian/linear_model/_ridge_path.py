@@ -9,7 +9,7 @@ import numpy as np
 
 from gramian import _gramian, linalg
 from gramian._base.memory import check_cells_fit, row_blocks
-from gramian._base.types import Array, Floats
+from gramian._base.types import Array, Floats, Statistics
 from gramian._optimize.lasso import HeldColumns
 from gramian._sources import Chunk, Source
 from gramian._sources.base import mask_weightless
@@ -119,11 +119,11 @@ class DualRidgePath(NamedTuple):
     left out is its own over ``G[i, i]``. Nothing cancels, however near 1 a leverage is.
     """
 
-    # The rows less the origin, times the roots of their weights; or sparse rows as they are.
+    # The coefficients are combinations of these rows, with the factors ``duals`` (n, t, a).
     table: Array
     origin: Floats
     rest: Floats
-    duals: Floats
+    duals: Array
     held_out: HeldOut
 
     @classmethod
@@ -132,15 +132,16 @@ class DualRidgePath(NamedTuple):
         (n, d), weight = chunk.rows.shape, weight_of(chunk)
         check_cells_fit(n * n, f"The products of {n:,} rows", "Use cv=5, or fewer rows.")
         roots = np.sqrt(weight)
+        gram: Array
         if is_sparse(chunk.rows):
             table, gram = chunk.rows, _sparse_gram(chunk, rest) * roots * roots[:, None]
         else:
-            moments = rows.moments._make([rows.moments[0], *(m[:, :d] for m in rows.moments[1:])])
-            moments = moments._replace(mean=np.ascontiguousarray(moments.mean))
-            table = root_weighted(mask_weightless(chunk, rest), weight, moments if intercept else None)
+            total, *sums = rows.moments
+            columns = Statistics(total, *(part[:, :d] for part in sums)) if intercept else None
+            table = root_weighted(mask_weightless(chunk, rest), weight, columns)
             gram = _gramian.matmul(table, table.T)
         null = roots / np.sqrt(weight.sum()) if intercept else None
-        values, vectors = _dual_spectrum(table, gram, null, weight > 0, alphas.min())
+        values, vectors, right = _dual_spectrum(table, gram, null, weight > 0, alphas.min())
         gains = 1 / (values[:, None] + alphas)
         projected = _gramian.matmul(vectors.T, chunk.target * roots[:, None])
         scaled = (projected[:, :, None] * gains[:, None]).reshape(len(values), -1)
@@ -151,6 +152,8 @@ class DualRidgePath(NamedTuple):
         kept = Residuals(rows.positions, residuals, real_targets(rows.chunk), weight)
         if is_sparse(table):
             duals *= roots[:, None, None]
+        elif right is not None:  # The rows' own combinations would cancel in the large columns.
+            table, duals = right, scaled[: len(right)].reshape(len(right), -1, len(alphas))
         return cls(table, origin, rest, duals, HeldOut(squares, kept))
 
     def affine(self, choices: Array) -> Affine:
@@ -175,8 +178,11 @@ def _sparse_gram(chunk: Chunk, centre: Floats) -> Floats:
 
 def _dual_spectrum(
     table: Array, gram: Array, null: Floats | None, is_weighted: Array, least: float
-) -> tuple[Array, Array]:
-    """Return the Gram matrix's eigenpairs, without the direction that the intercept fits."""
+) -> tuple[Array, Array, Array | None]:
+    """Return the Gram matrix's eigenpairs, without the direction that the intercept fits.
+
+    Where those come from the SVD of the rows, also return ``S Vᵀ``.
+    """
     n, typical = len(gram), gram.diagonal().max() or 1.0
     # Centring gave that direction the eigenvalue 0. A negative one tells it from the others.
     values, vectors = _gramian.eigh(gram if null is None else gram - np.outer(typical * null, null))
@@ -184,11 +190,11 @@ def _dual_spectrum(
         values, vectors = values[1:], vectors[:, 1:]
     if not len(values):
         raise ValueError("Leaving one row out needs at least two, but X has 1 sample.")
-    values, needed = values.clip(min=0), np.count_nonzero(is_weighted) - (null is not None)
+    values, needed = values.clip(min=0), int(is_weighted.sum()) - (null is not None)
     if is_sparse(table) or values[-max(needed, 1)] + least > _LEAST_RCOND * values[-1]:
-        return values, vectors
+        return values, vectors, None
     # Squaring lost the small columns, so the rows themselves are decomposed, in that basis.
     rotated = _gramian.matmul(vectors.T, table)
-    left, roots, _ = linalg.svd(rotated, full_matrices=n > table.shape[1])
+    left, roots, right = linalg.svd(rotated, full_matrices=n > table.shape[1])
     values = np.append(np.square(roots), np.zeros(len(values) - len(roots)))
-    return values, _gramian.matmul(vectors, left)
+    return values, _gramian.matmul(vectors, left), right[: len(roots)] * roots[:, None]

@@ -87,7 +87,12 @@ def doubled_moments(chunk: Chunk) -> Doubled:
     return chunk_doubled(chunk, real_targets)
 
 
-def gather(source: Source, *, is_only_pass: bool = True, moments: Callable[[Chunk], Doubled] = doubled_moments) -> RegressionSummary:
+def gather(
+    source: Source,
+    *,
+    is_only_pass: bool = True,
+    moments: Callable[[Chunk], Doubled] = doubled_moments,
+) -> RegressionSummary:
     if source.n_columns > NARROW and source.repeatable:
         check_summary_fits(source.count_rows(), source.n_columns, REMEDY)
     rows = sparse_if_tall(source)

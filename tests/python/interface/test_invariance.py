@@ -89,6 +89,8 @@ class Case(NamedTuple):
     shifts: bool = True
     # An iteration that stops at a threshold is only as exact as that.
     tolerance: float = 1e-9
+    # Folds are cut by position, so the rows must keep theirs.
+    has_folds: bool = False
 
 
 class OneGaussian:
@@ -148,6 +150,18 @@ def latent_classes(units):
 
 def ridge(units, **options):
     return gr.Ridge(30 * units.scale[0] ** 2, **options)
+
+
+def lasso(units, alpha=0.2, **options):
+    return gr.Lasso(alpha * units.scale[0], **options)
+
+
+def ridge_cv(units, **options):
+    return gr.RidgeCV(np.array([3, 30, 300]) * units.scale[0] ** 2, **options)
+
+
+def sparse_logistic(units):
+    return Logistic(C=0.1 / units.scale[0], l1_ratio=1)
 
 
 def factorization(units):
@@ -216,6 +230,17 @@ CASES = {
     "ridge": Case(ridge, beside=VALUES, scales="all"),
     "ridge-short": Case(ridge, "short", VALUE, "all"),
     "ridge-groups": Case(ridge, beside=VALUE | {"groups": "groups"}, scales="all"),
+    "linear-positive": Case(plainly(Linear, positive=True), beside=VALUES),
+    "lasso": Case(lasso, beside=VALUES, scales="all"),
+    "lasso-short": Case(lasso, "short", VALUE, "all"),
+    "elastic-net": Case(plainly(gr.ElasticNet, 0.2), beside=VALUE, scales=None),
+    "lasso-cv": Case(plainly(gr.LassoCV), beside=VALUE, scales="all", has_folds=True),
+    "lasso-cv-short": Case(plainly(gr.LassoCV, alphas=8), "short", VALUE, "all", has_folds=True),
+    "elastic-net-cv": Case(plainly(gr.ElasticNetCV), beside=VALUE, scales=None, has_folds=True),
+    "ridge-cv": Case(ridge_cv, beside=VALUES, scales="all", has_folds=True),
+    "ridge-cv-short": Case(ridge_cv, "short", VALUE, "all", has_folds=True),
+    "ridge-cv-folds": Case(partial(ridge_cv, cv=3), beside=VALUE, scales="all", has_folds=True),
+    "logistic-l1": Case(sparse_logistic, beside=CLASSES, scales="all", tolerance=1e-6),
     "logistic": Case(logistic, beside=CLASSES, scales="all", tolerance=1e-6),
     "logistic-balanced": Case(
         partial(logistic, class_weight="balanced"), beside=TWO, scales="all", tolerance=1e-6
@@ -404,6 +429,8 @@ def test_only_rounding_changes(name, seed):
     plain = Trial.of(case, seed)
     usual = answers(plain.fit(case), plain, plain)
     for label, change in CHANGES.items():
+        if case.has_folds and change in (reordered, repeated, padded, streamed):
+            continue
         before, after = change(case, plain, random)
         expected = usual if before is plain else answers(before.fit(case), plain, before)
         # A mean is held only to the rounding of its offset.

@@ -1,4 +1,4 @@
-"""Rules that hold for all three linear models."""
+"""Rules that hold for all the linear models."""
 
 import numpy as np
 import pytest
@@ -9,6 +9,8 @@ from sklearn.utils import estimator_checks
 import gramian as gr
 
 MODELS = [gr.LinearRegression(), gr.Ridge(), gr.LogisticRegression()]
+MODELS += [gr.Lasso(), gr.ElasticNet(), gr.LassoCV(alphas=10), gr.ElasticNetCV(alphas=10)]
+MODELS += [gr.RidgeCV(), gr.LogisticRegression(l1_ratio=0.5)]
 
 
 @estimator_checks.parametrize_with_checks(MODELS)
@@ -32,9 +34,3 @@ def test_a_stream_gives_the_fit_in_memory(model, blobs):
     assert_allclose(streamed.coef_, expected.coef_, atol=1e-7)
     assert_allclose(np.asarray(streamed.predict(chunks)), expected.predict(X), atol=1e-6)
     assert streamed.score(chunks) == pytest.approx(expected.score(X, y))
-
-
-@pytest.mark.parametrize("model", [gr.LinearRegression, gr.Ridge])
-def test_positive_is_refused_by_name(model):
-    with pytest.raises(ValueError, match="positive=True is not supported"):
-        model(positive=True).fit([[0], [1]], [0, 1])

@@ -194,8 +194,8 @@ def test_far_tails():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"l1_ratio": 0.5}, "L1 penalty is not supported"),
-        ({"penalty": "l1"}, "L1 penalty is not supported"),
+        ({"l1_ratio": 1.5}, "l1_ratio must be"),
+        ({"penalty": "l1", "solver": "lbfgs"}, "takes no L1 penalty"),
         ({"solver": "liblinear"}, "penalises the intercept"),
         ({"dual": True}, "dual=True is not supported"),
         ({"C": 0}, "C must be"),

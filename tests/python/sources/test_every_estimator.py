@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import KFold
 
 import gramian as gr
 
@@ -82,6 +83,16 @@ CASES = {
         {"y": VALUES, "clusters": np.arange(360) // 6, **WEIGHTED},
     ),
     "ridge": (gr.Ridge, X, {"y": VALUES}),
+    "lasso": (partial(gr.Lasso, 0.5), X, {"y": VALUES, **WEIGHTED}),
+    "elastic-net": (gr.ElasticNet, X, {"y": VALUES[:, 0]}),
+    "lasso-cv": (gr.LassoCV, X, {"y": VALUES[:, 0], **WEIGHTED}),
+    "elastic-net-cv": (
+        partial(gr.ElasticNetCV, alphas=10, cv=KFold(3, shuffle=True, random_state=0)),
+        X,
+        {"y": VALUES[:, 0]},
+    ),
+    "ridge-cv": (partial(gr.RidgeCV, store_cv_results=True), X, {"y": VALUES, **WEIGHTED}),
+    "logistic-l1": (partial(gr.LogisticRegression, C=0.05, l1_ratio=1), X, {"y": NAMES}),
     "logistic": (partial(gr.LogisticRegression, C=1e-2), X, {"y": NAMES, **WEIGHTED}),
 }
 PREDICTIONS = [
@@ -109,7 +120,7 @@ def assert_same_fit(model, expected):
     fitted = {name for name in vars(expected) if name.endswith("_") and name[0] != "_"}
     assert fitted
     assert fitted == {name for name in vars(model) if name.endswith("_") and name[0] != "_"}
-    for name in fitted - {"random_state_"}:
+    for name in fitted - {"random_state_", "dual_gap_"}:  # A gap is only rounding.
         ours, wanted = getattr(model, name), getattr(expected, name)
         if name in ("mixture_", "mixtures_"):
             for pair in zip(np.ravel(ours), np.ravel(wanted), strict=True):

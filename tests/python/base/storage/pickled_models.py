@@ -76,6 +76,7 @@ def continued(name, model):
         return {}
     rows = SAVED.CASES[name][1]
     targets = {"linear": TARGETS[:, 0], "ridge": TARGETS, "lda_wide": SAVED.CODES}
+    targets |= {"lasso": TARGETS[:, 0], "elastic_net": TARGETS}
     target = (targets | {"ridge_many_targets": np.tile(TARGETS, 33)}).get(name, WORDS)
     model = deepcopy(model).partial_fit(rows[::-1][:60], target[: len(rows)][::-1][:60])
     return SAVED.answers(name, model)
