@@ -21,7 +21,6 @@ from gramian._optimize.secants import dot
 from gramian._sources import Chunk
 from gramian._sources.subsets import select_columns
 
-from os import getenv as E
 _MOST_ITERATIONS = 200
 # The share of its penalty by which a coefficient's optimality condition may fail, and on a sample.
 _TOLERANCE, _ROUGH = 1e-9, 1.0
@@ -33,6 +32,8 @@ _MOST_FOR_HESSIAN = 1024
 _FAST_RATIO = 0.05
 # Keeps a curvature positive where every probability has rounded to 0 or 1.
 _LEAST_PROBABILITY, _DAMPING = 1e-10, 1e-14
+# A quadratic falls by half of what its slope promises. A loss that falls by less needs damping.
+_FORETOLD = 0.45
 _ARMIJO, _MOST_HALVINGS = 1e-4, 60
 
 
@@ -64,6 +65,8 @@ class _Solver:
         self._objective, self._l1, self._is_sparse = objective, l1, is_sparse
         # The working set ends with the intercept.
         self._columns: Array = np.array([len(l1) - 1])
+        # The damping of a step, over the largest violation. It follows how well the model foretells.
+        self._caution = 1.0
         self._model: _FormedHessian | _HeldHessian | None = None
 
     def total(self, point: Iterate) -> float:
@@ -93,8 +96,8 @@ class _Solver:
             )
             # A rough step serves far from the minimum, and a finer one gives superlinear steps.
             largest = max_norm(violations * (violations > tol * scales + floor))
-            slack = np.maximum(largest * min(float(E("ETA",.1)), worst**0.5), scales * tol / 4)
-            damping = largest * self._model.damping
+            slack = np.maximum(largest * min(0.1, worst**0.5), scales * tol / 4)
+            damping = largest * self._caution * self._model.is_damped
             trial = self._line_search(point, self._step(point, hessian, slack, damping))
             if trial is None:
                 status: Any = "converged" if max_norm(violations) < _MOST_NOISE else "unfinished"
@@ -135,9 +138,10 @@ class _Solver:
         assert self._model is not None
         columns, k, shifts = self._columns, len(point.theta), self._model.shifts
         start, ridge = point.theta[:, columns], self._objective.ridge[columns] + damping
-        slopes = ridge * start - point.gradient[:, columns]
-        slopes += slopes[:, -1:] * shifts
-        l1, l2, slack = (np.tile(each, k) for each in (self._l1[columns], ridge, slack[columns]))
+        slopes = ridge * start - point.gradient[:, columns] - point.gradient[:, -1:] * shifts
+        l1, l2, slack = (
+            (each + 0 * start).ravel() for each in (self._l1[columns], ridge, slack[columns])
+        )
         problem = Quadratic(hessian, slopes.ravel(), 0.0, start.ravel())
         (path,) = solve_paths(
             [problem], [1], Descent(l1, l2, slack, max_iter=30, is_about_start=True)
@@ -157,7 +161,10 @@ class _Solver:
         for halvings in range(_MOST_HALVINGS if step.any() else 0):
             share = 0.5**halvings
             point = self._objective.at(start.theta + share * step)
-            if self.total(point) <= total - _ARMIJO * share * gain + ROUNDING * total:
+            fall = total - self.total(point)
+            if fall >= _ARMIJO * share * gain - ROUNDING * total:
+                is_foretold = not halvings and fall >= _FORETOLD * gain - ROUNDING * total
+                self._caution *= 0.5 if is_foretold else 4
                 return point
         return None
 
@@ -165,7 +172,7 @@ class _Solver:
 class _FormedHessian:
     """The loss's Hessian on the working set, from a pass."""
 
-    shifts = damping = 0.0
+    shifts, is_damped = 0.0, False
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
@@ -183,7 +190,8 @@ class _FormedHessian:
 class _HeldHessian:
     """The working set's scaled columns and one for the intercept, with each row's curvature."""
 
-    damping = float(E("MU",1))
+    # Rare columns are often dependent, and their rows too few for a quadratic model to hold far.
+    is_damped = True
 
     def __init__(self, objective: Objective) -> None:
         centre, units = objective.centre, objective.units

@@ -4,6 +4,7 @@ Options pass through with scikit-learn's defaults, not ours, so that the model i
 program was written for. An estimator needs an entry here only if that is not enough.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -126,6 +127,17 @@ class _Ridge(Translation):
         return found
 
 
+class _Penalised(Translation):
+    def options(self, given: Named, defaults: Named, X: Any) -> Named:
+        # Falling back after a failed fit would find the generator used up.
+        _refuse_if(isinstance(given.get("cv"), Iterator), "cv can be read only once")
+        if "max_iter" not in given:
+            return given
+        _refuse_if((given["max_iter"] or np.inf) < defaults["max_iter"], _EARLY)
+        _refuse_if(np.ndim(given["precompute"]), "precompute is a matrix")
+        return given | {"tol": None}
+
+
 class _LogisticRegression(Translation):
     def options(self, given: Named, defaults: Named, X: Any) -> Named:
         solver, penalty = given["solver"], given["penalty"]
@@ -148,6 +160,7 @@ _TRANSLATIONS = {
     "LinearRegression": _LinearRegression(),
     "Ridge": _Ridge(),
     "LogisticRegression": _LogisticRegression(),
+    **dict.fromkeys(("Lasso", "ElasticNet", "LassoCV", "ElasticNetCV", "RidgeCV"), _Penalised()),
 }
 
 

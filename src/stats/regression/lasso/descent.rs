@@ -9,6 +9,9 @@ use crate::{Error, Result, exec};
 const LEAST_JOINING: usize = 64;
 /// A zero coordinate whose slope is this near its penalty joins too, since it may be next.
 const NEAR: f64 = 0.9;
+/// The ratio of the strengths on the way to the first one, and how many there may be.
+const STAGE: f64 = 2.0;
+const MOST_STAGES: i32 = 24;
 const MOST_SWEEPS: usize = 100;
 /// Conjugate gradients take over if a run of this many sweeps gains less than this factor.
 const RUN: usize = 4;
@@ -28,6 +31,10 @@ pub(super) struct Descent<'a, P> {
     pub penalty: Penalty<'a>,
     /// The time spent since the last exact solve.
     pub spent: f64,
+    /// The time that an exact solve may spend on dropping coordinates, which doubles if it runs out.
+    pub allowance: f64,
+    /// The share of the diagonal that keeps a step of conjugate gradients short enough to be taken.
+    pub damping: f64,
     alpha: f64,
     squares: f64,
     lengths: Vec<f64>,
@@ -66,6 +73,8 @@ impl<'a, P: Product> Descent<'a, P> {
             factor: Factor::new(),
             penalty,
             spent: 0.0,
+            allowance: 0.0,
+            damping: 0.0,
             alpha: 0.0,
             squares: problem.squares,
             lengths,
@@ -77,12 +86,35 @@ impl<'a, P: Product> Descent<'a, P> {
         descent
     }
 
-    /// Moves to the minimum at this strength. Returns the iterations, and whether they were enough.
-    pub fn solve(&mut self, alpha: f64) -> Result<(usize, bool)> {
+    /// From zero, takes one rough iteration at each of a few strengths above this one. Going straight
+    /// to a weak penalty would let in more columns than are independent, and those leave slowly.
+    pub fn approach(&mut self, alpha: f64) -> Result<()> {
+        if alpha == 0.0 || self.x.len() <= LEAST_JOINING || self.x.iter().any(|&x| x != 0.0) {
+            return Ok(());
+        }
+        let entries = self.varying().map(|j| self.pull(self.slopes[j]) / self.penalty.l1[j]);
+        let ratio = entries.fold(alpha, f64::max) / alpha;
+        let stages =
+            if ratio.is_finite() { ratio.log(super::tune("STAGE", STAGE)) as i32 } else { 0 };
+        for stage in (1..stages.min(MOST_STAGES)).rev() {
+            self.set_alpha(alpha * super::tune("STAGE", STAGE).powi(stage));
+            let (set, worst, _) = self.working_set();
+            self.descend(&set, worst / super::tune("ROUGH", 10.0), 0.0)?;
+            self.refresh();
+        }
+        Ok(())
+    }
+
+    fn set_alpha(&mut self, alpha: f64) {
         if self.penalty.l2.iter().any(|&factor| factor > 0.0) {
             (self.spent, self.factor.members) = (0.0, Vec::new());
         }
-        self.alpha = alpha;
+        (self.alpha, self.allowance) = (alpha, 0.0);
+    }
+
+    /// Moves to the minimum at this strength. Returns the iterations, and whether they were enough.
+    pub fn solve(&mut self, alpha: f64) -> Result<(usize, bool)> {
+        self.set_alpha(alpha);
         let check_cost: f64 = (0..self.x.len()).map(|j| self.product.cost(j)).sum::<f64>() / 2.0;
         let (mut before, mut iterations) = (f64::INFINITY, 0);
         loop {
@@ -197,21 +229,43 @@ impl<'a, P: Product> Descent<'a, P> {
             let support: Vec<usize> = set.iter().copied().filter(|&j| self.x[j] != 0.0).collect();
             // An exact solve is bought once descent has cost as much, which at worst doubles the time.
             let price = self.factor.cost(&support, &self.x) + self.product.block_cost(&support);
-            if (1..=MOST_FACTORED).contains(&support.len()) && self.spent >= price {
+            if (1..=MOST_FACTORED).contains(&support.len()) && self.spent >= price + self.allowance
+            {
                 if !changes_signs && worst > at_last_solve / 2.0 {
                     break;
                 }
-                self.solve_exactly(support)?;
+                self.allowance = self.allowance.max(super::tune("ALLOW", 1.0) * price);
+                let (clock, size) = (std::time::Instant::now(), support.len());
+                let is_done = self.solve_exactly(support)?;
+                if super::tune("TRACE", 0.0) > 0.0 {
+                    eprintln!(
+                        "exact {size} {is_done} {worst:.1e} {:?} price {:.0}us",
+                        clock.elapsed(),
+                        price / 1e3
+                    );
+                } // TRACE
+                self.allowance *= if is_done { 0.5 } else { 2.0 };
                 (self.spent, run, at_last_solve) = (0.0, 0, worst);
                 continue;
             }
             if run == 0 {
                 run_start = worst;
             }
-            run = (run + 1) % RUN;
+            run = (run + 1) % (super::tune("RUN", RUN as f64) as usize);
             if run == 0 && worst > SLOW * run_start {
                 let before = self.spent;
-                self.solve_roughly(&support, if changes_signs { 0.1 } else { 1e-3 });
+                self.solve_roughly(
+                    &support,
+                    if changes_signs { super::tune("RED", 0.1) } else { 1e-3 },
+                );
+                if super::tune("TRACE", 0.0) > 1.0 {
+                    eprintln!(
+                        "cg {} {worst:.1e} mu {:.0e} {:.0}us",
+                        support.len(),
+                        self.damping,
+                        (self.spent - before) / 1e3
+                    );
+                } // TRACE
                 budget -= self.spent - before;
             }
         }

@@ -113,6 +113,9 @@ impl Quadratic<'_> {
         let mut descent = Descent::new(product, self, penalty);
         let mut path = Path { is_converged: true, ..Path::default() };
         let (mut solutions, mut is_used) = (Vec::new(), vec![false; self.start.len()]);
+        if let Some(&first) = penalty.alphas.first().filter(|_| !self.is_about_start) {
+            descent.approach(first)?;
+        }
         for &alpha in penalty.alphas {
             let (iterations, is_converged) = descent.solve(alpha)?;
             path.iterations.push(iterations);
@@ -132,4 +135,8 @@ impl Quadratic<'_> {
         }
         Ok(path)
     }
+}
+
+fn tune(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

@@ -5,7 +5,8 @@ use super::descent::Descent;
 use super::hessian::Product;
 use crate::{Real, Result, exec};
 
-const MOST_GRADIENT_STEPS: usize = 100;
+const MOST_GRADIENT_STEPS: usize = 400;
+const LEAST_DAMPING: f64 = 1e-5;
 const MOST_HALVINGS: i32 = 10;
 
 fn dot(first: &[f64], second: &[f64]) -> f64 {
@@ -14,12 +15,14 @@ fn dot(first: &[f64], second: &[f64]) -> f64 {
 
 impl<P: Product> Descent<'_, P> {
     /// Minimises over the support by its Cholesky factor, and drops each coordinate that reaches zero.
-    pub fn solve_exactly(&mut self, mut support: Vec<usize>) -> Result<()> {
+    /// Returns whether the allowance was enough for that.
+    pub fn solve_exactly(&mut self, mut support: Vec<usize>) -> Result<bool> {
         let (all, mut residuals) = (support.clone(), self.residuals(&support));
         let place = |j: &usize| all.partition_point(|other| other < j);
         // A step that drops many at once is tried ever more rarely while it fails.
         let (mut wait, mut patience) = (0, 1);
-        while !support.is_empty() {
+        let mut left = self.allowance;
+        while !support.is_empty() && left >= 0.0 {
             let ridge: Vec<f64> = all.iter().map(|&j| self.l2(j)).collect();
             self.factor.cover(&support, &self.x, &mut self.product, |j| ridge[place(&j)])?;
             support.clone_from(&self.factor.members);
@@ -49,9 +52,10 @@ impl<P: Product> Descent<'_, P> {
             if support.len() == places.len() {
                 break;
             }
+            left -= self.factor.cost(&support, &self.x);
         }
         self.product.load(&all, all.iter().map(|&j| self.x[j]));
-        Ok(())
+        Ok(left >= 0.0)
     }
 
     /// Shrinks the residual by a factor with preconditioned conjugate gradients, and searches along
@@ -67,8 +71,10 @@ impl<P: Product> Descent<'_, P> {
         let mut direction = precondition(&residual);
         let mut size = dot(&residual, &direction);
         let enough = reduction * reduction * size;
-        for _ in 0..MOST_GRADIENT_STEPS {
-            let image = self.multiply(support, &direction);
+        for _ in 0..super::tune("STEPS", MOST_GRADIENT_STEPS as f64) as usize {
+            let mut image = self.multiply(support, &direction);
+            let terms = image.iter_mut().zip(&direction).zip(&scales);
+            terms.for_each(|((image, entry), scale)| *image += self.damping * entry / scale);
             let curvature = dot(&direction, &image);
             if curvature <= 1e-12 * size {
                 break;
@@ -88,9 +94,17 @@ impl<P: Product> Descent<'_, P> {
         let gain = dot(&start, &step) * share * (1.0 - share / 2.0);
         let mut longer =
             (0..MOST_HALVINGS).map(|i| 0.5f64.powi(i)).take_while(|&long| long > share);
-        if !longer.any(|long| self.try_step(support, &step, long, &start, gain).is_some()) {
+        let taken =
+            longer.find(|&long| self.try_step(support, &step, long, &start, gain).is_some());
+        if taken.is_none() {
             self.advance(support, &step, share);
         }
+        // As in Levenberg and Marquardt's method.
+        self.damping = match taken.unwrap_or(share) {
+            1.0 => self.damping / super::tune("DOWN", 4.0),
+            _ => (super::tune("UP", 4.0) * self.damping)
+                .clamp(super::tune("LEAST", LEAST_DAMPING), 1.0),
+        };
         self.product.load(support, support.iter().map(|&j| self.x[j]));
     }
 
