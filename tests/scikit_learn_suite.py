@@ -35,6 +35,8 @@ SUITES = {
         ],
     ),
 }
+# Slow tests of what gramian does not replace.
+NOT_OURS = ("multitask", "multi_task", "RidgeClassifier", "lbfgs_solver_consistency")
 
 
 def put_ours_in(home, tests):
@@ -47,4 +49,4 @@ def put_ours_in(home, tests):
 if __name__ == "__main__":
     os.environ["SKLEARN_RUN_FLOAT32_TESTS"] = "1"
     suites = {name: partial(put_ours_in, *suite) for name, suite in SUITES.items()}
-    sys.exit(run(sklearn, "scikit_learn_differences.toml", suites))
+    sys.exit(run(sklearn, "scikit_learn_differences.toml", suites, NOT_OURS))

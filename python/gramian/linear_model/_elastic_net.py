@@ -246,12 +246,12 @@ class ElasticNet(MultiOutputMixin, PenalisedRegressor, Incremental[RegressionSum
 
     def _starts(self, shape: tuple[int, ...]) -> Floats:
         if self.warm_start and hasattr(self, "coef_"):
-            if (slopes := self._present_affine().slopes).shape != shape:
+            if (slopes := np.atleast_2d(self.coef_)).shape != shape:
                 raise ValueError(
                     f"warm_start needs coefficients of shape {shape}, but the last fit's are "
                     f"{slopes.shape}. Use warm_start=False."
                 )
-            return slopes
+            return check_floats("coef_", slopes, shape)
         return np.zeros(shape)
 
     def _store_progress(self, iterations: list[int], gaps: Any) -> None:
