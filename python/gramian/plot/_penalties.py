@@ -53,7 +53,8 @@ def coefficient_path(model: Any, *, ax: Axes | None = None) -> Axes:
             f"not a {type(model).__name__}."
         )
     used = np.flatnonzero(path.any(axis=1))
-    order = used[np.lexsort((-np.abs(path[used, -1]), (path[used] != 0).argmax(axis=1)))]
+    entries = (path[used] != 0).argmax(axis=1)
+    order = used[np.lexsort((-np.abs(path[used, entries]), entries))]
     named, rest = order[:_MOST_NAMED], order[_MOST_NAMED:]
     names = getattr(model, "feature_names_in_", None)
 

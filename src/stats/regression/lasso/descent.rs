@@ -94,12 +94,11 @@ impl<'a, P: Product> Descent<'a, P> {
         }
         let entries = self.varying().map(|j| self.pull(self.slopes[j]) / self.penalty.l1[j]);
         let ratio = entries.fold(alpha, f64::max) / alpha;
-        let stages =
-            if ratio.is_finite() { ratio.log(super::tune("STAGE", STAGE)) as i32 } else { 0 };
+        let stages = if ratio.is_finite() { ratio.log(STAGE) as i32 } else { 0 };
         for stage in (1..stages.min(MOST_STAGES)).rev() {
-            self.set_alpha(alpha * super::tune("STAGE", STAGE).powi(stage));
+            self.set_alpha(alpha * STAGE.powi(stage));
             let (set, worst, _) = self.working_set();
-            self.descend(&set, worst / super::tune("ROUGH", 10.0), 0.0)?;
+            self.descend(&set, worst / 10.0, 0.0)?;
             self.refresh();
         }
         Ok(())
@@ -234,16 +233,8 @@ impl<'a, P: Product> Descent<'a, P> {
                 if !changes_signs && worst > at_last_solve / 2.0 {
                     break;
                 }
-                self.allowance = self.allowance.max(super::tune("ALLOW", 1.0) * price);
-                let (clock, size) = (std::time::Instant::now(), support.len());
+                self.allowance = self.allowance.max(price);
                 let is_done = self.solve_exactly(support)?;
-                if super::tune("TRACE", 0.0) > 0.0 {
-                    eprintln!(
-                        "exact {size} {is_done} {worst:.1e} {:?} price {:.0}us",
-                        clock.elapsed(),
-                        price / 1e3
-                    );
-                } // TRACE
                 self.allowance *= if is_done { 0.5 } else { 2.0 };
                 (self.spent, run, at_last_solve) = (0.0, 0, worst);
                 continue;
@@ -251,21 +242,10 @@ impl<'a, P: Product> Descent<'a, P> {
             if run == 0 {
                 run_start = worst;
             }
-            run = (run + 1) % (super::tune("RUN", RUN as f64) as usize);
+            run = (run + 1) % RUN;
             if run == 0 && worst > SLOW * run_start {
                 let before = self.spent;
-                self.solve_roughly(
-                    &support,
-                    if changes_signs { super::tune("RED", 0.1) } else { 1e-3 },
-                );
-                if super::tune("TRACE", 0.0) > 1.0 {
-                    eprintln!(
-                        "cg {} {worst:.1e} mu {:.0e} {:.0}us",
-                        support.len(),
-                        self.damping,
-                        (self.spent - before) / 1e3
-                    );
-                } // TRACE
+                self.solve_roughly(&support, if changes_signs { 0.1 } else { 1e-3 });
                 budget -= self.spent - before;
             }
         }

@@ -136,7 +136,3 @@ impl Quadratic<'_> {
         Ok(path)
     }
 }
-
-fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}

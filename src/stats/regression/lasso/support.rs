@@ -71,7 +71,7 @@ impl<P: Product> Descent<'_, P> {
         let mut direction = precondition(&residual);
         let mut size = dot(&residual, &direction);
         let enough = reduction * reduction * size;
-        for _ in 0..super::tune("STEPS", MOST_GRADIENT_STEPS as f64) as usize {
+        for _ in 0..MOST_GRADIENT_STEPS {
             let mut image = self.multiply(support, &direction);
             let terms = image.iter_mut().zip(&direction).zip(&scales);
             terms.for_each(|((image, entry), scale)| *image += self.damping * entry / scale);
@@ -101,9 +101,8 @@ impl<P: Product> Descent<'_, P> {
         }
         // As in Levenberg and Marquardt's method.
         self.damping = match taken.unwrap_or(share) {
-            1.0 => self.damping / super::tune("DOWN", 4.0),
-            _ => (super::tune("UP", 4.0) * self.damping)
-                .clamp(super::tune("LEAST", LEAST_DAMPING), 1.0),
+            1.0 => self.damping / 4.0,
+            _ => (4.0 * self.damping).clamp(LEAST_DAMPING, 1.0),
         };
         self.product.load(support, support.iter().map(|&j| self.x[j]));
     }
