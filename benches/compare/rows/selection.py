@@ -59,7 +59,9 @@ def measure(load, options):
     if best.bic(X) > bic + 0.01:
         raise ValueError(f"our BIC {best.bic(X):.2f} is above mclust's {bic:.2f}")
     remarks.append(f"Mclust: {winner}, BIC {bic:,.2f}")
-    return Outcome(duration(min(times)), f"{duration(seconds)} Mclust", seconds / min(times), remarks)
+    return Outcome(
+        duration(min(times)), f"{duration(seconds)} Mclust", seconds / min(times), remarks
+    )
 
 
 ROWS = [

@@ -46,9 +46,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(
-    "model", [*MIXTURES, *CLASSIFIERS], indirect=True
-)
+@pytest.mark.parametrize("model", [*MIXTURES, *CLASSIFIERS], indirect=True)
 def test_column_names(model):
     estimator_checks.check_dataframe_column_names_consistency(type(model).__name__, model)
     X, y = load_iris(return_X_y=True, as_frame=True)

@@ -251,9 +251,17 @@ CASES = {
 }
 CASES["student"] = Case(students)
 CASES["student-nan"] = Case(students, "holed", {"labels": "some"})
-for kind, scales in {"VEI": "each", "EVV": "each", "VEE": "each", "VEV": "all", "VVE": "all"}.items():
+for kind, scales in {
+    "VEI": "each",
+    "EVV": "each",
+    "VEE": "each",
+    "VEV": "all",
+    "VVE": "all",
+}.items():
     known = plainly(gr.GaussianMixture, 3, covariance_type=kind)
-    CASES[f"mixture-{kind}"] = Case(known, beside={"labels": "classes"}, scales=scales, tolerance=1e-4)
+    CASES[f"mixture-{kind}"] = Case(
+        known, beside={"labels": "classes"}, scales=scales, tolerance=1e-4
+    )
 for kind in KINDS:
     scales = "all" if kind == "spherical" else "each"
     seeded = plainly(gr.GaussianMixture, 3, covariance_type=kind, random_state=0)

@@ -169,7 +169,13 @@ def test_mclusts_table_for_iris(reference_data):
 
 @pytest.mark.parametrize(
     ("name", "published"),
-    [("wine", 6849.39), ("banknote", 1607.57), ("thyroid", 4777.91), ("diabetes", 4751.32), ("crabs", 2842.30)],
+    [
+        ("wine", 6849.39),
+        ("banknote", 1607.57),
+        ("thyroid", 4777.91),
+        ("diabetes", 4751.32),
+        ("crabs", 2842.30),
+    ],
 )
 def test_the_best_bic_is_no_worse_than_mclusts(reference_data, name, published):
     X = datasets.load_wine().data

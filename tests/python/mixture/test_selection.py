@@ -94,7 +94,9 @@ def test_students_are_searched_with_shared_starts_or_their_own(rng, options):
 def test_a_family_without_covariances_takes_the_arguments_of_its_fit(rng):
     trials = rng.integers(20, 40, 300)
     X = rng.binomial(trials, np.array([0.2, 0.7])[np.arange(300) % 2])[:, None]
-    found = gr.select_mixture(X, [1, 2, 3], estimator=gr.BinomialMixture, trials=trials, random_state=0)
+    found = gr.select_mixture(
+        X, [1, 2, 3], estimator=gr.BinomialMixture, trials=trials, random_state=0
+    )
     assert found.best_.n_components == 2
     assert found.table_["n_parameters"].tolist() == [1, 3, 5]
     for name in ("bic", "icl", "aic"):

@@ -62,7 +62,10 @@ CASES = {
     "mixture_given": (lambda: gr.GaussianMixture.from_parameters([1], X[:1], [np.eye(3)]), X),
     "mixture_coupled": (lambda: gaussians("VVE").fit(X), X),
     "student": (lambda: gr.StudentMixture(2, random_state=0).fit(HOLED), HOLED),
-    "student_tied": (lambda: gr.StudentMixture(2, df=4, covariance_type="EEE", random_state=0).fit(X), X),
+    "student_tied": (
+        lambda: gr.StudentMixture(2, df=4, covariance_type="EEE", random_state=0).fit(X),
+        X,
+    ),
     "bayesian": (lambda: bayesian().fit(FRAME), FRAME),
     "bayesian_tied": (
         lambda: bayesian("tied", weight_concentration_prior_type="dirichlet_distribution").fit(X),
