@@ -126,6 +126,10 @@ class Family(ABC, Generic[Parameters]):
         """Return each form of the features for the default start to divide, the safest first."""
         return [self.features(sample)]
 
+    def reduced_features(self, sample: Chunk, count: int) -> Floats:
+        """Return the features for a race to divide, along a few axes if they are many."""
+        return self.features(sample)
+
     def off_boundary(self, parameters: Parameters) -> Parameters:
         """Nudge parameters fitted on a subsample off the boundary, where EM would stay."""
         return parameters

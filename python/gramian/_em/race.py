@@ -11,7 +11,7 @@ import numpy as np
 from gramian import _gramian
 from gramian._base.types import Codes
 from gramian._em.family import Parameters, Steps
-from gramian._em.kmeans import Points
+from gramian._em.kmeans import Points, draw_seed
 from gramian._em.loop import State, Stop, iterate
 from gramian._em.starts import Starter
 from gramian._sources import Chunk, ChunkSource
@@ -55,13 +55,15 @@ def race(
 def _divisions(
     starter: Starter[Parameters], sample: Chunk, number: int, rng: np.random.Generator
 ) -> Iterator[Codes]:
-    """Divide the rows, in turn by the nearest of a few, and at random."""
-    points, count = Points.of(starter.family.features(sample), sample, raw=True), starter.count
+    """Divide the rows, first by k-means, and then in turn at random and by the nearest of a few."""
+    count = starter.count
+    points = Points.of(starter.family.reduced_features(sample, count), sample, raw=True)
     for turn in range(number):
         if turn % 2:
             yield points.keep_labels(rng.permutation(len(sample.rows)) % count)
         else:
-            yield points.nearest(points.centres_at(points.spread_picks(count, rng)))[0]
+            centres = points.centres_at(points.spread_picks(count, rng))
+            yield points.nearest(centres if turn else points.lloyd(centres, draw_seed(rng)))[0]
 
 
 def _distinct_rows(sample: Chunk) -> Chunk:

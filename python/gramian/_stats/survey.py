@@ -13,7 +13,7 @@ from gramian._sources import Chunk, Source
 from gramian._sources.sampling import Draw, Stratum, draw
 
 SAMPLE_ROWS = 4096
-_SAMPLE_CELLS = 2**19
+_SAMPLE_CELLS, _LINEAR_SAMPLE_CELLS = 2**19, 2**22
 _ROWS_PER_COMPONENT = 40
 # A component may be much tighter than the data, and its variance must still have an inverse.
 _LEAST_VARIANCE = 1e-270
@@ -55,6 +55,12 @@ class Survey:
         affordable = min(SAMPLE_ROWS, _SAMPLE_CELLS // source.n_columns)
         self.sample_size = max(affordable, _ROWS_PER_COMPONENT * n_components)
         self._draws: dict[int, Draw] = {}
+
+    def enlarge_sample(self, n_features: int) -> "Survey":
+        """Afford more of wide rows, for a start whose cost is linear in their features."""
+        affordable = min(SAMPLE_ROWS, _LINEAR_SAMPLE_CELLS // n_features)
+        self.sample_size = max(self.sample_size, affordable)
+        return self
 
     def settle_rounding(self) -> None:
         """Make constant the columns that vary only by rounding, and warn of those that may."""

@@ -287,7 +287,7 @@ class BinomialMixture(DiscreteMixture[BinomialParameters]):
             probs = check_floats("probs_init", probs, (k, source.n_columns))
         # First, because this pass finds a bad count by its row in the source and not in a sample.
         _, successes, failures = self._check_cells(source)
-        survey = Survey(source, k)
+        survey = Survey(source, k).enlarge_sample(source.n_columns)
         if len(untried := np.flatnonzero(successes + failures == 0)):
             raise ValueError(
                 f"No count in {name_columns(untried, source.column_names)} has any trials, so "

@@ -289,7 +289,7 @@ class CategoricalMixture(DiscreteMixture[CategoricalParameters]):
         k, sizes = self.n_components, _sizes(self.categories_)
         subject = f"{k} classes of {sizes.sum():,} levels"
         check_cells_fit(k * int(sizes.sum()), subject, "Use fewer, or merge rare levels.")
-        survey, probs, centres = Survey(source, k), None, None
+        survey, probs, centres = Survey(source, k).enlarge_sample(int(sizes.sum())), None, None
         family = CategoricalFamily(self._fixed_names(), self.assignment == "hard", sizes=sizes)
         if self.probs_init is not None:
             probs = _check_probs("probs_init", self.probs_init, k, self.categories_)

@@ -6,14 +6,20 @@ from typing import Any, Generic, Self
 
 import numpy as np
 
+from gramian import _gramian
 from gramian._base.types import Array, Floats
 from gramian._em.family import Family, Parameters
+from gramian._em.kmeans import Points
 from gramian._em.starts import Starter, starting_weights
+from gramian._sources import Chunk
+from gramian.mixture._axes import leading_axes
 from gramian.mixture._likelihood import LikelihoodMixture
 
 # EM never leaves a probability or a rate of 0, and is slow to leave one near it. So an estimate
 # from part of the rows is moved this far off the edge.
 EDGE = 1e-6
+# With more features than this for each component, starts are also sought along the leading axes.
+_WIDE = 8
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,14 @@ class DiscreteFamily(Family[Parameters]):
 
     def with_rows_per_weight(self, ratio: float) -> Self:
         return replace(self, rows_per_weight=ratio)
+
+    def reduced_features(self, sample: Chunk, count: int) -> Floats:
+        features = self.features(sample)
+        if features.shape[1] <= _WIDE * count:
+            return features
+        points = Points.of(features, sample, raw=True).filled
+        axes = leading_axes(Chunk(points, None, sample.weight), count)
+        return np.asarray(_gramian.matmul(points, axes.T))
 
     def _weights(self, weight: Floats, previous: Parameters) -> Floats:
         return previous.weights if "weights" in self.fixed else weight / weight.sum()

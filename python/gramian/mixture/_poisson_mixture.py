@@ -23,21 +23,24 @@ from gramian._sources import Chunk, Extent, Source
 from gramian._sources.frames import imputed_like
 from gramian._sources.libraries import is_sparse
 from gramian._sources.sampling import as_sample
-from gramian._stats.survey import SAMPLE_ROWS, Survey
+from gramian._stats.survey import Survey
 from gramian.mixture._arguments import EXPOSURE, check_bounded, check_weights, takes_extra
+from gramian.mixture._axes import leading_axes
 from gramian.mixture._base import COMPONENT_LIST, mixture_state
 from gramian.mixture._discrete import DiscreteMixture
 from gramian.mixture._poissons import (
     PoissonFamily,
     PoissonParameters,
     Tally,
-    leading_axes,
+    root_rates,
     tally,
     unit_rates,
 )
 
 # k-means sees sparse rows along this many more axes than there are components.
 _SPARE_AXES = 4
+# Such rows are cheap, and each says little.
+_SPARSE_SAMPLE_ROWS = 2**14
 
 
 @takes_extra(
@@ -312,12 +315,14 @@ class PoissonMixture(DiscreteMixture[PoissonParameters]):
                 ", so there is nothing to learn of it. Drop what was never observed."
             )
         # A Poisson's variance is its mean.
-        survey = Survey.of_known(source, k, weight, counts / weight)
+        survey = Survey.of_known(source, k, weight, counts / weight).enlarge_sample(len(counts))
         family = replace(self._family(), constant=constant / weight, exposure=exposures / weight)
         if sparse_chunks and (rates is None or self._starting_weights() is None):
-            survey.sample_size = max(survey.sample_size, SAMPLE_ROWS)
-            axes = leading_axes(as_sample([survey.first_draw]), k + _SPARE_AXES)
-            family = replace(family, axes=axes)
+            survey.sample_size = max(survey.sample_size, _SPARSE_SAMPLE_ROWS)
+            sample = as_sample([survey.first_draw])
+            if is_sparse(roots := root_rates(sample)) and source.n_columns > k + _SPARE_AXES:
+                axes = leading_axes(Chunk(roots, None, sample.weight), k + _SPARE_AXES)
+                family = replace(family, axes=axes)
         centres = None if rates is None else family.project(np.sqrt(rates))
         return survey, self._starter(family, PoissonParameters, rates, centres)
 

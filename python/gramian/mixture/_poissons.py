@@ -15,7 +15,6 @@ from gramian._sources.base import BadCellError
 from gramian._sources.libraries import is_sparse
 from gramian._sources.sparse import as_core, dense
 from gramian._stats.groups import log_shares
-from gramian.linalg import qr
 from gramian.mixture._discrete import (
     EDGE,
     DiscreteFamily,
@@ -28,7 +27,6 @@ from gramian.mixture._discrete import (
 Result = TypeVar("Result")
 
 _LARGEST_COUNT = 2**53
-_POWER_STEPS = 4
 
 
 @stored("poisson_parameters", weights=exact("k"), rates=exact("k d"))
@@ -160,20 +158,6 @@ def root_rates(chunk: Chunk) -> Any:
         rates = roots.data / exposure[:, 0].repeat(np.diff(roots.indptr))
         roots.data = np.nan_to_num(np.sqrt(rates), posinf=0)
         return roots
-
-
-def leading_axes(sample: Chunk, count: int) -> Floats | None:
-    """Return about the leading principal axes of a sparse sample's ``root_rates``."""
-    roots, d = root_rates(sample), sample.rows.shape[1]
-    if not is_sparse(roots) or count >= d:
-        return None
-    weight = np.asarray(sample.weight) / np.sum(sample.weight)  # type: ignore[arg-type]
-    centre = _gramian.sparse_moments(as_core(roots), weight)[1][0]
-    axes = np.random.default_rng(0).standard_normal((count, d))
-    for _ in range(_POWER_STEPS):
-        products = _gramian.sparse_scatter_product(as_core(roots), weight, centre, axes)
-        axes = np.ascontiguousarray(qr(products.T)[0].T)
-    return axes
 
 
 def _lifted(rates: Floats, exposure: Floats | float = 1.0) -> Floats:

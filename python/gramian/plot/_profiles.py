@@ -27,7 +27,8 @@ def profiles(model: Any, *, columns: ArrayLike | None = None, ax: Axes | None = 
     """Draw each component of a discrete mixture as a line across the columns.
 
     A binomial mixture gives its chances of success, and a Poisson mixture its rates. A categorical
-    one gives the probability of each level, with the levels grouped by column.
+    one gives the probability of each level, with the levels grouped by column, or of the second
+    level if every column has two.
 
     Parameters
     ----------
@@ -59,20 +60,15 @@ def profiles(model: Any, *, columns: ArrayLike | None = None, ax: Axes | None = 
     if not len(picked):
         raise ValueError("columns must name at least one column.")
     titles, ax = column_titles(picked, names), axes_or_new(ax)
-    if isinstance(model, CategoricalMixture):
-        tables = parameters.by_column
-        levels = [list(model.categories_[j]) for j in picked]
-        lines = _by_level(ax, [tables[j] for j in picked], levels, titles)
-    else:
-        lines = _lines(ax, parameters[1][:, picked])
-        is_named = _name_ticks(ax, range(len(picked)), titles)
-        is_rate = isinstance(model, PoissonMixture)
-        label_axes(
-            ax, "" if is_named else "column", "rate" if is_rate else "probability of success"
-        )
     if isinstance(model, PoissonMixture):
+        lines = _by_column(ax, parameters.rates[:, picked], titles, "rate")
         _scale_rates(ax, parameters.rates[:, picked])
     else:
+        if isinstance(model, BinomialMixture):
+            lines = _by_column(ax, parameters.probs[:, picked], titles, "probability of success")
+        else:
+            tables, levels = parameters.by_column, [list(model.categories_[j]) for j in picked]
+            lines = _by_level(ax, [tables[j] for j in picked], levels, titles)
         ax.set_ylim(-0.03, 1.03)
     name_components(ax, lines, parameters.weights)
     return ax
@@ -87,7 +83,16 @@ def _lines(ax: Any, heights: Floats) -> list[Any]:
     return [ax.plot(row, color=colour, **style)[0] for row, colour in pairs]
 
 
+def _by_column(ax: Any, heights: Floats, titles: list[str], quantity: str) -> list[Any]:
+    is_named = _name_ticks(ax, range(len(titles)), titles)
+    label_axes(ax, "" if is_named else "column", quantity)
+    return _lines(ax, heights)
+
+
 def _by_level(ax: Any, tables: list[Floats], levels: list[Any], titles: list[str]) -> list[Any]:
+    if all(len(each) == 2 for each in levels):  # One level tells all.
+        titles = [f"{title} = {each[1]}" for title, each in zip(titles, levels, strict=True)]
+        return _by_column(ax, np.hstack(tables)[:, 1::2], titles, "probability")
     gap = np.full((len(tables[0]), 1), np.nan)
     heights = np.hstack([part for table in tables for part in (table, gap)])[:, :-1]
     lines, places = _lines(ax, heights), np.flatnonzero(~np.isnan(heights[0]))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
+from sklearn.metrics import adjusted_rand_score
 
 import gramian as gr
 
@@ -160,6 +161,13 @@ def test_fixed_probabilities_and_edited_attributes(on_codes, tmp_path):
     assert model.aic(PANDAS) == pytest.approx(2 - 480 * model.score(PANDAS))
     model.probs_[0][:] = [1, 0, 0]
     assert model.sample(20)[0][:, 0].tolist() == ["a"] * 20
+
+
+def test_wide_rows_whose_columns_each_say_little(rng):
+    classes = np.arange(200) % 3
+    X = rng.random((200, 1500)) < rng.normal(0.5, 0.07, (3, 1500))[classes]
+    found = gr.CategoricalMixture(3, random_state=0).fit(X).predict(X)
+    assert adjusted_rand_score(classes, found) > 0.95
 
 
 def test_identifiers_are_pointed_out():

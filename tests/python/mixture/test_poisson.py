@@ -61,6 +61,25 @@ def test_likelihoods_keep_their_digits_for_huge_counts(mean, hold):
     assert_allclose(logs, special.log_softmax(joint, axis=1), atol=1e-9, rtol=1e-9)
 
 
+def test_the_discrete_passes_agree_at_every_simd_level(run_python):
+    code = """
+        import numpy as np, scipy.sparse as sp, gramian as gr
+        from gramian import _gramian as core
+        rng = np.random.default_rng(0)
+        X, exposure = rng.integers(4, size=(333, 7)) * 1.0, rng.uniform(1, 2, (333, 1))
+        X[200::9, 3], logs, rates = np.nan, np.log([0.2] * 5), rng.uniform(0.1, 1, (5, 28))
+        rows = sp.csr_array(X)
+        passes = [core.categorical_pass(X.astype("f4"), None, (logs, rates, [4] * 7))] + [
+            core.poisson_pass(counts, exposure, None, (logs, rates[:, :7].copy()), "all")
+            for counts in (X, (rows.indptr, rows.indices, rows.data, 7))
+        ]
+        print(*np.concatenate([part for sums, total in passes for part in (*sums, total)], None))
+    """
+    found = [run_python(code, GRAMIAN_SIMD=level).split() for level in gr._gramian.simd_levels()]
+    for other in np.array(found, float):
+        assert_allclose(other, np.array(found[-1], float), rtol=1e-12)
+
+
 def test_a_default_fit_separates_tiny_and_huge_rates(rng):
     rates = np.array([0.3, 12, 1e12, 1e12 + 1e7])
     X = rng.poisson(rates.repeat(200))[:, None]

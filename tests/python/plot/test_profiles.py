@@ -20,6 +20,9 @@ def test_levels_are_grouped_by_column_and_stay_text():
     assert_allclose(ax.lines[0].get_ydata(), [0.25, 0.25, 0.5, np.nan, 0.25, 0.75])
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["1", "2", "3", "$x", "_y"]
     assert [tick.get_text() for tick in ax.child_axes[0].get_xticklabels()] == ["b", "$a$"]
+    ax = drawn(gr.CategoricalMixture().fit(X), columns=["$a$"])
+    assert_allclose(ax.lines[0].get_ydata(), [0.75])
+    assert ax.get_xticklabels()[0].get_text() == "$a$ = _y"
 
 
 def test_a_dozen_components_have_their_own_colours_and_a_legend_off_the_data(rng):
