@@ -38,7 +38,7 @@ def iteration_from_centres(X, means, steps, estimator):
         model = estimator(len(means), tol=0, means_init=means, max_iter=iterations).fit(X)
         return model.n_iter_, model.weights_, model.means_
 
-    return _difference("gramian", fit, steps)
+    return difference("gramian", fit, steps)
 
 
 def onedal_iteration(X, means, steps):
