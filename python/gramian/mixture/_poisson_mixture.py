@@ -315,8 +315,12 @@ class PoissonMixture(DiscreteMixture[PoissonParameters]):
                 ", so there is nothing to learn of it. Drop what was never observed."
             )
         # A Poisson's variance is its mean.
-        survey = Survey.of_known(source, k, weight, counts / weight).enlarge_sample(len(counts))
-        family = replace(self._family(), constant=constant / weight, exposure=exposures / weight)
+        survey = Survey.of_known(source, k, float(weight), counts / weight).enlarge_sample(
+            len(counts)
+        )
+        family = replace(
+            self._family(), constant=float(constant / weight), exposure=exposures / weight
+        )
         if sparse_chunks and (rates is None or self._starting_weights() is None):
             survey.sample_size = max(survey.sample_size, _SPARSE_SAMPLE_ROWS)
             sample = as_sample([survey.first_draw])
