@@ -14,6 +14,8 @@ from gramian._sources.libraries import is_sparse
 from gramian._sources.sparse import as_core, canonical
 
 MOST_ITERATIONS = 1000
+# Up to this many, reading the columns for each costs less than packing them (penalties-lasso-wide).
+_FEW_VECTORS = 4
 
 
 class HeldColumns(NamedTuple):
@@ -36,6 +38,8 @@ class HeldColumns(NamedTuple):
     def products(self, vectors: Floats) -> Floats:
         """Return ``vectors @ X``, of shape (k, d)."""
         if not is_sparse(self.table):
+            if len(vectors) <= _FEW_VECTORS:
+                return np.array([_gramian.matmul(self.table, v[:, None])[:, 0] for v in vectors])
             return np.ascontiguousarray(_gramian.matmul(self.table, vectors.T).T, np.float64)
         zeros = np.zeros(vectors.shape[1])
         found = _gramian.sparse_project(as_core(self.table), None, zeros, vectors, False)

@@ -20,6 +20,7 @@ from gramian._optimize.objective import ROUNDING, Iterate, Objective, Outcome, m
 from gramian._optimize.secants import dot
 from gramian._sources import Chunk
 from gramian._sources.subsets import select_columns
+from gramian._stats.sparse import SparseSize
 
 _MOST_ITERATIONS = 200
 # The share of its penalty by which a coefficient's optimality condition may fail, and on a sample.
@@ -27,7 +28,8 @@ _TOLERANCE, _ROUGH = 1e-9, 1.0
 # The rounding of a gradient on scaled columns, and the most that it may be taken for.
 _NOISE, _MOST_NOISE = 1e-16, 1e-11
 _LEAST_JOINING = 128
-_MOST_FOR_HESSIAN = 1024
+# A Hessian is formed up to this many coefficients, if this share of their columns is stored.
+_MOST_FOR_HESSIAN, _DENSE_SHARE = 1024, 0.2
 # A Hessian is kept while it shrinks the violations this fast, as it does near the minimum.
 _FAST_RATIO = 0.05
 # Keeps a curvature positive where every probability has rounded to 0 or 1.
@@ -131,7 +133,10 @@ class _Solver:
             _restricted(self._objective, self._columns),
             len(point.theta) * (count + 1),
         )
-        is_formed = size <= _MOST_FOR_HESSIAN and not self._is_sparse
+        is_formed = size <= _MOST_FOR_HESSIAN
+        if is_formed and self._is_sparse:
+            n, d, stored, _ = SparseSize.of(objective.source)
+            is_formed = stored >= _DENSE_SHARE * n * d
         self._model = (_FormedHessian if is_formed else _HeldHessian)(objective)
 
     def _step(self, point: Iterate, hessian: Any, slack: Floats, damping: float) -> Floats:
@@ -139,9 +144,10 @@ class _Solver:
         columns, k, shifts = self._columns, len(point.theta), self._model.shifts
         start, ridge = point.theta[:, columns], self._objective.ridge[columns] + damping
         slopes = ridge * start - point.gradient[:, columns] - point.gradient[:, -1:] * shifts
-        l1, l2, slack = (
-            (each + 0 * start).ravel() for each in (self._l1[columns], ridge, slack[columns])
-        )
+        # What the intercept's condition is left short of comes back in each uncentred column's.
+        slack = slack[columns]
+        slack[-1] = slack.min() / (2 + 2 * np.abs(shifts).max()) if np.any(shifts) else slack[-1]
+        l1, l2, slack = ((each + 0 * start).ravel() for each in (self._l1[columns], ridge, slack))
         problem = Quadratic(hessian, slopes.ravel(), 0.0, start.ravel())
         (path,) = solve_paths(
             [problem], [1], Descent(l1, l2, slack, max_iter=30, is_about_start=True)

@@ -131,10 +131,12 @@ class _Penalised(Translation):
     def options(self, given: Named, defaults: Named, X: Any) -> Named:
         # Falling back after a failed fit would find the generator used up.
         _refuse_if(isinstance(given.get("cv"), Iterator), "cv can be read only once")
-        if "max_iter" not in given:
+        if "gcv_mode" in given:
+            _refuse_if(given["gcv_mode"] == "svd" and is_sparse(X), 'gcv_mode="svd" is for dense X')
             return given
         _refuse_if((given["max_iter"] or np.inf) < defaults["max_iter"], _EARLY)
         _refuse_if(np.ndim(given["precompute"]), "precompute is a matrix")
+        _refuse_if(given.get("alpha") == 0, "scikit-learn warns of alpha=0")
         return given | {"tol": None}
 
 

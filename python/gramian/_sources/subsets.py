@@ -10,6 +10,8 @@ from gramian._base.types import Array, Floats
 from gramian._sources.array import ChunkSource
 from gramian._sources.base import Chunk, Source, _Derived
 from gramian._sources.columnar import ColumnarRows, rows_of
+from gramian._sources.libraries import is_sparse
+from gramian._sources.sparse import canonical
 
 # Classes are copied into memory, so many bytes of them in each pass. A larger one is read anew
 # from the whole source in every pass over it.
@@ -81,6 +83,8 @@ def _take_columns(kept: Array, chunk: Chunk) -> Chunk:
     rows: Any = chunk.rows
     if isinstance(rows, ColumnarRows):
         return chunk._replace(rows=rows_of(rows.arrays[j] for j in kept))
+    if is_sparse(rows):
+        return chunk._replace(rows=canonical(rows[:, kept]))
     is_by_rows = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
     return chunk._replace(rows=rows.take(kept, axis=1) if is_by_rows else rows[:, kept])
 

@@ -13,6 +13,10 @@ import gramian as gr
 def table(kind, k):
     if kind == "raw":
         return (datasets.load_breast_cancer if k == 2 else datasets.load_wine)(return_X_y=True)
+    if kind == "mixed":  # Columns far from zero among rare ones.
+        X, y = table("raw", k)
+        rare = np.random.default_rng(0).random((len(y), 150)) < 0.02
+        return sparse.csr_array(np.hstack([X[:, :13], rare])), y
     random = np.random.default_rng(0)
     n, d = {"long": (70_000, 5), "wide": (60, 1500), "sparse": (400, 900)}[kind]
     X = random.normal(size=(n, d)) + 1
@@ -38,7 +42,7 @@ def violation(model, X, y, weight):
     return np.where(coef == 0, at_zero, np.abs(slopes - ratio * np.sign(coef))).max() / ratio
 
 
-@pytest.mark.parametrize("kind", ["raw", "long", "wide", "sparse"])
+@pytest.mark.parametrize("kind", ["raw", "long", "wide", "sparse", "mixed"])
 @pytest.mark.parametrize("k", [2, 3])
 @pytest.mark.parametrize("l1_ratio", [1, 0.4])
 def test_the_default_fit_is_the_optimum(kind, k, l1_ratio):

@@ -1,5 +1,6 @@
 use gramian::MatRef;
 use gramian::stats::moments::DoubledMoments;
+use gramian::stats::regression::lasso::{Columns, Hessian, Penalty, Quadratic, WeightedColumns};
 use gramian::stats::regression::{Fit, Linear, Options, Targets, polyfit};
 use gramian::stats::{Cells, Rows, Table};
 use nalgebra::DMatrix;
@@ -138,4 +139,59 @@ fn a_rows_factors_solve_its_ridge_equations() {
             assert_small::<f64>(&(&normal * u - &factors * &cells), normal.norm());
         }
     });
+}
+
+#[test]
+fn a_lasso_path_meets_its_optimality_conditions() {
+    for (n, d) in [(45, 19), (37, 83)] {
+        let x = random(n, d, 1) * 0.05 + random(n, 2, 2) * random(2, d, 3);
+        let (y, ones, zeros) = (random(n, 1, 4), vec![1.0; n.max(d)], vec![0.0; d]);
+        let (gram, linear) = (x.transpose() * &x, x.transpose() * &y);
+        let columns = WeightedColumns {
+            columns: Columns::Dense(MatRef::from(&x)),
+            weights: MatRef::row_major(&ones, 1, n),
+            probabilities: None,
+            offsets: None,
+        };
+        let alphas = [0.1, 1e-3];
+        let penalty = Penalty {
+            alphas: &alphas,
+            l1: &ones[..d],
+            l2: &zeros,
+            positive: false,
+            slack: &zeros,
+            gap: 0.0,
+            most_iterations: 100,
+        };
+        let check = |hessian| {
+            let (squares, start) = (y.norm_squared(), &zeros[..]);
+            let problem = Quadratic {
+                hessian,
+                linear: linear.as_slice(),
+                squares,
+                start,
+                is_about_start: false,
+            };
+            let path = problem.path(penalty).unwrap();
+            assert!(path.is_converged);
+            for (alpha, values) in
+                alphas.into_iter().zip(path.values.chunks(path.coordinates.len()))
+            {
+                let mut beta = DMatrix::zeros(d, 1);
+                path.coordinates.iter().zip(values).for_each(|(&j, &value)| beta[j] = value);
+                for (slope, &value) in (x.transpose() * (&y - &x * &beta)).iter().zip(&beta) {
+                    let bound = if value == 0.0 {
+                        slope.clamp(-alpha, alpha)
+                    } else {
+                        alpha.copysign(value)
+                    };
+                    assert!((slope - bound).abs() < 1e-7 * alpha);
+                }
+            }
+        };
+        at_every_level(|| {
+            check(Hessian::Matrix(MatRef::from(&gram).t()));
+            check(Hessian::Columns(columns));
+        });
+    }
 }
