@@ -47,9 +47,10 @@ def dispatch(
         given = _named_arguments(original, method, arguments, options)
         run = _fit if method.startswith("fit") else _predict
         result, refusal = run(original, model, method, **given), None
+    except RefusalError as error:
+        refusal = str(error)
     except Exception as error:  # If the call itself is at fault, scikit-learn raises its own.
-        is_ours = isinstance(error, RefusalError)
-        refusal = str(error) if is_ours else f"{type(error).__name__}: {error}"
+        refusal = f"{type(error).__name__}: {error}"
     finally:
         WARNING_LISTENER.reset(listening)
     STATUS.report(model, method, refusal)

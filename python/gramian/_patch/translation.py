@@ -4,7 +4,6 @@ Options pass through with scikit-learn's defaults, not ours, so that the model i
 program was written for. An estimator needs an entry here only if that is not enough.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,11 @@ _EARLY = "max_iter may stop the fit early, at a point that depends on the solver
 _NARROW, _TALL = 200, 10
 
 
-class RefusalError(Exception):
-    """The call belongs to scikit-learn, for this reason."""
+class RefusalError(BaseException):
+    """The call belongs to scikit-learn, for this reason.
+
+    It is no ``Exception``, which a search inside a fit would take for one failed candidate.
+    """
 
 
 def _refuse_if(condition: Any, reason: str) -> None:
@@ -129,12 +131,12 @@ class _Ridge(Translation):
 
 class _Penalised(Translation):
     def options(self, given: Named, defaults: Named, X: Any) -> Named:
-        # Falling back after a failed fit would find the generator used up.
-        _refuse_if(isinstance(given.get("cv"), Iterator), "cv can be read only once")
+        is_routed = "cv" in given and sklearn.get_config()["enable_metadata_routing"]
+        _refuse_if(is_routed, "metadata is routed to its splitter or scorer")
         if "gcv_mode" in given:
             _refuse_if(given["gcv_mode"] == "svd" and is_sparse(X), 'gcv_mode="svd" is for dense X')
             return given
-        _refuse_if((given["max_iter"] or np.inf) < defaults["max_iter"], _EARLY)
+        _refuse_if(given["max_iter"] < defaults["max_iter"], _EARLY)
         _refuse_if(np.ndim(given["precompute"]), "precompute is a matrix")
         _refuse_if(given.get("alpha") == 0, "scikit-learn warns of alpha=0")
         return given | {"tol": None}
@@ -143,9 +145,11 @@ class _Penalised(Translation):
 class _LogisticRegression(Translation):
     def options(self, given: Named, defaults: Named, X: Any) -> Named:
         solver, penalty = given["solver"], given["penalty"]
-        _refuse_if(solver == "liblinear", 'solver="liblinear" penalises the intercept')
         _refuse_if(given["max_iter"] < defaults["max_iter"], _EARLY)
         has_l1 = penalty in ("l1", "elasticnet") or given["l1_ratio"]
+        if solver == "liblinear":  # It penalises the intercept, so it names a model.
+            _refuse_if(not has_l1, 'solver="liblinear" penalises the intercept')
+            return given | {"tol": None, "max_iter": None}
         _refuse_if(has_l1 and solver != "saga", f"solver={solver!r} takes no L1 penalty")
         n, d = np.shape(X)
         if solver != "newton-cholesky" and not has_l1 and d > max(_NARROW, n / _TALL):
@@ -162,8 +166,7 @@ _TRANSLATIONS = {
     "LinearRegression": _LinearRegression(),
     "Ridge": _Ridge(),
     "LogisticRegression": _LogisticRegression(),
-    **dict.fromkeys(("Lasso", "ElasticNet", "LassoCV", "ElasticNetCV", "RidgeCV"), _Penalised()),
-}
+} | dict.fromkeys(("RidgeCV", "Lasso", "ElasticNet", "LassoCV", "ElasticNetCV"), _Penalised())
 
 
 def translation_for(name: str) -> Translation:

@@ -351,6 +351,11 @@ class LogisticRegression(ClassifierMixin, LinearModel):
         if not (isinstance(weights, Mapping | None) or str(weights) == "balanced"):
             raise ValueError(f'class_weight must be None, "balanced" or a dict, not {weights!r}.')
 
+    def _adapt_counterpart(self, counterpart: Any) -> None:
+        super()._adapt_counterpart(counterpart)
+        if self._penalties()[1] and self.solver != "liblinear":
+            counterpart.solver = "saga"  # So that it can be fitted again.
+
     def _penalties(self) -> tuple[float, float]:
         """Return the L2 and the L1 penalty, or refuse a solver that does not take them."""
         given = float(self.l1_ratio or 0)

@@ -126,6 +126,8 @@ def fit_logistic(
             verdict = result
     _report(verdict, solver, objective, coordinates)
     affine = coordinates.to_affine(result.theta * objective.units)
+    if l1 and k > 1:  # A common shift is free, and scikit-learn's intercepts sum to 0.
+        affine = Affine.about(*affine[:2], affine.at_centre - affine.intercepts.mean())
     return LogisticFit(classes, affine, np.array(result.losses), solver, weight, errors, inference)
 
 

@@ -111,6 +111,14 @@ def test_null_components_score_zero_on_new_rows(whiten, rng):
     assert_predicts_alike(ours, rng.normal(size=(4, 9)), methods=["transform"])
 
 
+def test_an_l1_penalty_gets_a_solver_that_takes_it(blobs):
+    X, y = blobs(k=2)
+    ours = gr.LogisticRegression(C=0.05, l1_ratio=1).fit(X, y)
+    theirs = assert_predicts_alike(ours, X).set_params(tol=1e-9, max_iter=10_000)
+    if theirs.penalty == "deprecated":  # Before scikit-learn 1.8, l1_ratio alone meant nothing.
+        assert_allclose(theirs.fit(X, y).coef_, ours.coef_, atol=1e-6)
+
+
 def test_output_settings_are_kept(blobs):
     X, _ = blobs()
     scores = gr.PCA(2).set_output(transform="pandas").fit(X).to_sklearn().transform(X)

@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn import decomposition, discriminant_analysis, linear_model, mixture
 from sklearn.base import clone, is_regressor
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 
 import gramian as gr
@@ -56,6 +56,11 @@ def assert_same_state(ours, theirs, tolerance=1e-6):
         ("LinearDiscriminantAnalysis", {"solver": "lsqr", "shrinkage": "auto"}),
         ("QuadraticDiscriminantAnalysis", {"solver": "eigen", "reg_param": 0.5}),
         ("Ridge", {"solver": "lsqr"}),
+        ("LinearRegression", {"positive": True}),
+        ("RidgeCV", {"store_cv_results": True}),
+        ("RidgeCV", {"cv": 3, "scoring": "neg_mean_absolute_error"}),
+        ("ElasticNetCV", {"l1_ratio": [0.5, 1], "alphas": 5, "cv": 3}),
+        ("LogisticRegression", {"solver": "saga", "l1_ratio": 0.5, "C": 0.02, "max_iter": 10_000}),
     ],
 )
 def test_gramian_fits_and_leaves_the_state_of_scikit_learn(name, options, patched, blobs):
@@ -64,7 +69,7 @@ def test_gramian_fits_and_leaves_the_state_of_scikit_learn(name, options, patche
     y = y + 5 * X["a"] if is_regressor(ours) else y
     if COUNTERPARTS[name].module == "linear_model" and "tol" in ours.get_params():
         ours.set_params(tol=1e-10)
-    if name == "LogisticRegression":
+    if name == "LogisticRegression" and not options:
         ours.set_params(solver="newton-cholesky")
     theirs = unpatched(ours)
     assert inspect.signature(type(ours)) == inspect.signature(type(theirs))
@@ -115,6 +120,7 @@ def test_warm_starts_go_on_from_either_library(patched, blobs, given_start):
         ("LogisticRegression", {"solver": "liblinear", "random_state": 0}, "liblinear"),
         ("LogisticRegression", {"max_iter": 50}, "max_iter"),
         ("LogisticRegression", {"class_weight": {0: 0, 1: 1}}, "class_weight"),
+        ("Lasso", {"alpha": 0.01, "max_iter": 500}, "max_iter"),
         ("LinearDiscriminantAnalysis", {"priors": [0.1, 0.9]}, "priors"),
         ("LinearDiscriminantAnalysis", {"solver": "eigen"}, "eigen"),
         ("PCA", {"svd_solver": "arpack", "random_state": 0}, "n_components=None"),
@@ -153,7 +159,7 @@ def test_errors_are_those_of_scikit_learn(name, patched, blobs):
             model.fit(rows, y)
         assert str(found.value) == str(expected.value)
         assert type(found.value.__context__) is type(expected.value.__context__)
-    with pytest.raises(TypeError, match=r"argument|keyword"):
+    with pytest.raises((TypeError, ValueError), match=r"argument|keyword"):
         model.fit(X, y, groups=y)
 
 
@@ -187,7 +193,8 @@ def test_classes_keep_their_relations(patched):
     assert issubclass(cls, cls._unpatched)
     assert isinstance(cls._unpatched(), cls)
     assert isinstance(linear_model.LogisticRegressionCV(), cls)
-    assert not isinstance(linear_model.Ridge(), cls)
+    assert isinstance(linear_model.Lasso(), linear_model.ElasticNet)
+    assert not isinstance(linear_model.ElasticNet(), linear_model.Lasso)
     assert cls.__module__ == "sklearn.linear_model._logistic"
     assert type(clone(cls(C=2))) is cls
 
@@ -239,6 +246,13 @@ def test_estimators_that_hold_ours_go_on_working(patched, blobs, rng):
     search = GridSearchCV(linear_model.LogisticRegression(), {"solver": ["lbfgs", "auto"]}, cv=2)
     with pytest.warns(Warning, match="fits failed|non-finite"):  # "auto" is only ours.
         assert search.fit(X, y).best_params_ == {"solver": "lbfgs"}
+
+
+def test_folds_that_can_be_read_once_are_left_whole(patched, blobs):
+    X, y = blobs()
+    folds = KFold(3).split(X)
+    assert linear_model.LassoCV(cv=folds).fit(X, y).mse_path_.shape == (100, 3)
+    assert "cv is an iterator" in patched()[0]
 
 
 def test_methods_that_gramian_lacks_work_after_its_fit(patched, blobs):
