@@ -64,7 +64,9 @@ def _frame_like(X: Any, cells: Array) -> Any:
     if len(names) != cells.shape[1]:  # Each number in a column of lists has a column of its own.
         names = as_matrix(X).column_names
     if is_instance(X, "pandas", "DataFrame"):
-        return sys.modules["pandas"].DataFrame(cells, X.index, names, copy=False)
+        from gramian._sources.filled_frame import FilledFrame
+
+        return FilledFrame(cells, X.index, names, copy=False)
     if is_arrow:
         return _arrow_like(X, list(cells.T), list(names))
     return sys.modules["polars"].from_numpy(cells, list(names), orient="row")

@@ -258,7 +258,7 @@ for kind, scales in {
     "VEV": "all",
     "VVE": "all",
 }.items():
-    known = plainly(gr.GaussianMixture, 3, covariance_type=kind)
+    known = plainly(gr.GaussianMixture, 3, covariance_type=kind, random_state=0)
     CASES[f"mixture-{kind}"] = Case(
         known, beside={"labels": "classes"}, scales=scales, tolerance=1e-4
     )

@@ -181,7 +181,7 @@ def test_a_seeded_start_is_drawn_from_all_the_rows_as_in_memory(hold, monkeypatc
     [
         lambda X, y: gr.GaussianMixture(3, random_state=0).fit(X),
         lambda X, y: gr.GaussianMixture(3, random_state=0).partial_fit(X).partial_fit(X),
-        lambda X, y: gr.select_mixture(X, [2, 3], "diag", random_state=0).best_,
+        lambda X, y: gr.select_mixture(X, 3, ["diag", "VEI"], random_state=0).best_,
         lambda X, y: gr.LinearDiscriminantAnalysis().fit(X, y),
     ],
 )

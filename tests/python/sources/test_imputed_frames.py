@@ -1,5 +1,7 @@
 """`impute` gives a frame back for a frame."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -34,7 +36,7 @@ def test_a_frame_gives_a_frame_of_the_same_numbers(name, kind, width):
     options = {} if name == "factorization" else {"return_std": True}
     found, expected = FITS[name](X).impute(X, **options), FITS[name](cells).impute(cells, **options)
     for ours, array in zip(found, expected, strict=True) if options else [(found, expected)]:
-        assert type(ours) is type(X)
+        assert isinstance(ours, type(X))
         assert list(getattr(ours, "column_names", ours.columns)) == ["x", "y", "z"][-width:]
         assert_allclose(np.asarray(ours), array, atol=1e-12)
 
@@ -56,3 +58,15 @@ def test_a_column_of_lists_is_spread_out():
     filled = FITS["gaussian"](X).impute(X)
     assert filled.columns == ["x", "e[0]", "e[1]"]
     assert_array_equal(filled[2:], CELLS[2:])
+
+
+def test_code_written_for_the_array_still_indexes_a_pandas_result():
+    filled, array = FITS["gaussian"](FRAME).impute(FRAME), FITS["gaussian"](CELLS).impute(CELLS)
+    for key in [np.s_[:, 1], (0, 2), 1, [0, 3], np.isnan(CELLS), np.isnan(CELLS).nonzero(), ...]:
+        assert_array_equal(filled[key], array[key], strict=True)
+    assert (filled.dtype, filled.ravel().tolist()) == (array.dtype, array.ravel().tolist())
+    assert filled["y"].index.equals(FRAME.index)
+    filled[np.isnan(CELLS)] = [7, 8]
+    assert (filled.loc["g", "z"], filled.loc["f", "y"]) == (7, 8)
+    for plain in (filled + 0, filled.head(), pickle.loads(pickle.dumps(filled))):
+        assert type(plain) is pd.DataFrame
