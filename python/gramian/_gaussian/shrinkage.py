@@ -33,8 +33,8 @@ def shrunk(model: CovarianceModel, covariances: Floats, rows: Floats) -> Floats:
         return covariances
     counted, total = _counted(real), sum(real)
     weights = np.array([[own / total for own in real]])
-    pooled = _gramian.matmul(weights, covariances.reshape(len(real), -1))
-    pooled = pooled.reshape(1, *covariances.shape[1:])
+    sums = _gramian.matmul(weights, covariances.reshape(len(real), -1))
+    pooled = np.asarray(sums, np.float64).reshape(1, *covariances.shape[1:])
     if not model.has_correlations:
         return _mixed(covariances, pooled, counted, 1)
     if model.is_coupled and not model.has_own_axes:
@@ -57,5 +57,5 @@ def _mixed(covariances: Floats, target: Floats, rows: list[float], most: int) ->
     if min(rows) >= enough:
         return covariances
     imaginary = [most * max(1 - own / enough, 0) for own in rows]
-    shares = np.array([a / (own + a) for own, a in zip(rows, imaginary, strict=True)])
+    shares: Floats = np.array([a / (own + a) for own, a in zip(rows, imaginary, strict=True)])
     return covariances + shares.reshape(-1, *[1] * (target.ndim - 1)) * (target - covariances)

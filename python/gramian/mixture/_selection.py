@@ -254,8 +254,8 @@ def _fit_each(
         scored = {name: value for name, value in beside.items() if name != "labels"}
         count = model._count_parameters(model.n_components, model.n_features_in_)
         log_likelihood = model.score(X, **scored) * weight
-        row |= criteria(count, log_likelihood, 0.0, weight) | {"icl": model.icl(X, **scored)}
-        row |= {"n_parameters": count, "converged": model.converged_}
+        row.update(criteria(count, log_likelihood, 0.0, weight), icl=model.icl(X, **scored))
+        row.update(n_parameters=count, converged=model.converged_)
         row["collapsed"] = bool(getattr(model, "collapsed_", ()))
         if not row["collapsed"] and row[criterion] < lowest:
             best, lowest = model, row[criterion]

@@ -49,7 +49,7 @@ OTHERS = {
     "eigh": (lambda: gr.linalg.eigh(A), lambda result: result.eigenvalues),
     "slogdet": (lambda: gr.linalg.slogdet(A), lambda result: result.logabsdet),
     "selection": (
-        lambda: gr.select_mixture(X, [1, 3], "diag", random_state=0),
+        lambda: gr.select_mixture(X, [1, 3, 6], "diag", random_state=0),
         lambda result: np.append(result.best_.score_samples(X[:5]), result.table_["bic"]),
     ),
     "scan": (lambda: gr.scan(X[:9]), lambda scan: gr.moments(scan).mean),
