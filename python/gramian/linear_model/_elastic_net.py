@@ -14,6 +14,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from gramian._base.checks import check_choice, check_floats, check_number
 from gramian._base.estimator import COLUMNS, Columns
 from gramian._base.incremental import Incremental, incremental_state, skips_weightless
+from gramian._base.memory import memory_limit
 from gramian._base.storage.records import record
 from gramian._base.storage.rules import COUNT, NUMBER, array, either, optional, sequence
 from gramian._base.types import DataLike, Floats, Seed
@@ -34,7 +35,7 @@ from gramian.linear_model._penalised import (
 from gramian.linear_model._summary import RegressionSummary, gather, merge
 
 # Past this many columns, the moments of an array cost more than descent on its rows usually does.
-_MOST_FOR_MOMENTS = 1000
+_MOST_FOR_MOMENTS = 400
 _NO_SUMMARY = "that worked on the rows, and kept none. Fit with precompute=True."
 _PROGRESS = {
     "n_iter_": either(COUNT, sequence(COUNT, "t")),
@@ -209,7 +210,8 @@ class ElasticNet(MultiOutputMixin, PenalisedRegressor, Incremental[RegressionSum
         if self.precompute not in (False, "auto") or self._is_least_squares():
             return False
         if isinstance(source, ArraySource) and not source.is_sparse:
-            return source.n_columns > _MOST_FOR_MOMENTS or suits_rows(source)
+            has_room = 8 * source.count_rows() * source.n_columns < memory_limit() / 4
+            return (source.n_columns > _MOST_FOR_MOMENTS and has_room) or suits_rows(source)
         return source.is_sparse and suits_rows(source)
 
     def _gather(self, source: Source) -> RegressionSummary:

@@ -40,7 +40,7 @@ pub struct WeightedColumns<'a> {
     pub columns: Columns<'a>,
     /// `w`, with a contiguous row for each score.
     pub weights: MatRef<'a, f64>,
-    /// `p`, likewise, for a softmax.
+    /// `p`, likewise, for a softmax, whose `w` is `p` times each row's weight.
     pub probabilities: Option<MatRef<'a, f64>>,
     /// `o`, which centres implicitly: each column's mean, times the root of the total weight.
     pub offsets: Option<&'a [f64]>,
@@ -197,14 +197,6 @@ impl<'a> WeightedColumns<'a> {
             (index * step..).zip(results).for_each(|(j, result)| *result = map(j));
         });
     }
-
-    /// The columns, if products of many can be left to the multiply.
-    fn multipliable(&self) -> Option<MatRef<'a, f64>> {
-        match (self.columns, self.probabilities) {
-            (Columns::Dense(matrix), None) if self.weights.rows() == 1 => Some(matrix),
-            _ => None,
-        }
-    }
 }
 
 pub(super) struct ColumnProduct<'a> {
@@ -235,8 +227,8 @@ impl ColumnProduct<'_> {
                 self.known.push(j);
             }
         }
-        match self.of.multipliable() {
-            Some(matrix) if self.known.len() > first + 4 => self.multiply_out(matrix, first),
+        match self.of.columns {
+            Columns::Dense(matrix) if self.known.len() > first + 4 => self.multiply_out(matrix, first),
             _ => {
                 for place in first..self.known.len() {
                     exec::checkpoint();
@@ -248,21 +240,44 @@ impl ColumnProduct<'_> {
         }
     }
 
-    /// Finds the products of the known columns from `first` on with all of them.
+    /// Finds the entries of the known coordinates from `first` on with all of them.
     fn multiply_out(&mut self, matrix: MatRef<f64>, first: usize) {
-        let (of, known, count) = (self.of, &self.known, self.known.len());
+        let (of, known) = (self.of, &self.known);
+        let own = self.products_of(matrix, first, |score, row| of.weights[(score, row)]);
+        // wₐ pᵦ is the product of √(wₐ pₐ) and √(wᵦ pᵦ), since w / p is the same for each score.
+        let shared = of.probabilities.map(|chances| {
+            self.products_of(matrix, first, |a, row| of.weights[(a, row)] * chances[(a, row)])
+        });
+        for (place, &j) in known.iter().enumerate().skip(first) {
+            let entry = |(other, &i): (usize, &usize)| {
+                let at = other * (known.len() - first) + place - first;
+                let own = if of.locate(i).0 == of.locate(j).0 { own[at] } else { 0.0 };
+                own - shared.as_ref().map_or(of.offset(i) * of.offset(j), |shared| shared[at])
+            };
+            self.products.push(known[..=place].iter().enumerate().map(entry).collect());
+        }
+    }
+
+    /// The products of those columns, each times the roots of its score's weights, by the multiply.
+    fn products_of(
+        &self,
+        matrix: MatRef<f64>,
+        first: usize,
+        weight: impl Fn(usize, usize) -> f64,
+    ) -> Vec<f64> {
+        let (count, scores) = (self.known.len(), self.of.weights.rows());
         let mut products = vec![0.0; count * (count - first)];
         let mut gathered = vec![0.0; BAND.min(matrix.rows()) * count];
         for band in pieces(0..matrix.rows(), BAND) {
             exec::checkpoint();
-            let roots: Vec<f64> =
-                of.weights.row(0)[band.clone()].iter().map(|w| w.sqrt()).collect();
-            for (to, &j) in gathered.chunks_exact_mut(band.len()).zip(known) {
-                let terms = to.iter_mut().zip(&matrix.col(j)[band.clone()]).zip(&roots);
+            let roots = |score| band.clone().map(|row| weight(score, row).sqrt()).collect();
+            let roots: Vec<Vec<f64>> = (0..scores).map(roots).collect();
+            for (to, &j) in gathered.chunks_exact_mut(band.len()).zip(&self.known) {
+                let (score, col) = self.of.locate(j);
+                let terms = to.iter_mut().zip(&matrix.col(col)[band.clone()]).zip(&roots[score]);
                 terms.for_each(|((to, value), root)| *to = value * root);
             }
-            let all = MatRef::col_major(&gathered, band.len(), count);
-            let (old, new) = all.split_cols(first);
+            let (old, new) = MatRef::col_major(&gathered, band.len(), count).split_cols(first);
             let (with_old, with_new) =
                 MatMut::row_major(&mut products, count, count - first).t().split_cols(first);
             if first > 0 {
@@ -270,13 +285,7 @@ impl ColumnProduct<'_> {
             }
             blas::multiply_lower(with_new, new.t(), new, Update::Add);
         }
-        for place in first..count {
-            let entry = |other: usize| {
-                products[other * (count - first) + place - first]
-                    - of.offset(known[place]) * of.offset(known[other])
-            };
-            self.products.push((0..=place).map(entry).collect());
-        }
+        products
     }
 }
 
@@ -348,9 +357,12 @@ impl Product for ColumnProduct<'_> {
     fn block_cost(&self, set: &[usize]) -> f64 {
         let missing = set.iter().filter(|&&j| self.places[j] == UNKNOWN).count() as f64;
         let pairs = missing * (set.len() as f64 - missing / 2.0);
-        match self.of.multipliable() {
-            Some(matrix) => MULTIPLY_COST * pairs * matrix.rows() as f64,
-            None => {
+        match self.of.columns {
+            Columns::Dense(matrix) => {
+                let multiplies = 1 + usize::from(self.of.probabilities.is_some());
+                MULTIPLY_COST * pairs * (multiplies * matrix.rows()) as f64
+            }
+            Columns::Sparse { .. } => {
                 let sweep: f64 = set.iter().map(|&j| self.cost(j)).sum();
                 let clearing = DENSE_COST * missing * self.weighted.len() as f64;
                 pairs * sweep / (2 * set.len()) as f64 + clearing
