@@ -30,6 +30,8 @@ _NOISE, _MOST_NOISE = 1e-16, 1e-11
 _LEAST_JOINING = 128
 # A Hessian is formed up to this many coefficients, if this share of their columns is stored.
 _MOST_FOR_HESSIAN, _DENSE_SHARE = 1024, 0.2
+# Descent on the columns of a softmax is slower, so with enough rows its Hessian pays up to here.
+_MOST_FOR_SOFTMAX = 4096
 # A Hessian is kept while it shrinks the violations this fast, as it does near the minimum.
 _FAST_RATIO = 0.05
 # Keeps a curvature positive where every probability has rounded to 0 or 1.
@@ -133,7 +135,9 @@ class _Solver:
             _restricted(self._objective, self._columns),
             len(point.theta) * (count + 1),
         )
-        is_formed = size <= _MOST_FOR_HESSIAN
+        is_formed = size <= _MOST_FOR_HESSIAN or (
+            len(point.theta) > 1 and size <= min(_MOST_FOR_SOFTMAX, objective.source.count_rows())
+        )
         if is_formed and self._is_sparse:
             n, d, stored, _ = SparseSize.of(objective.source)
             is_formed = stored >= _DENSE_SHARE * n * d

@@ -228,7 +228,9 @@ impl ColumnProduct<'_> {
             }
         }
         match self.of.columns {
-            Columns::Dense(matrix) if self.known.len() > first + 4 => self.multiply_out(matrix, first),
+            Columns::Dense(matrix) if self.known.len() > first + 4 => {
+                self.multiply_out(matrix, first)
+            }
             _ => {
                 for place in first..self.known.len() {
                     exec::checkpoint();
