@@ -35,7 +35,7 @@ from gramian.linear_model._penalised import (
 from gramian.linear_model._summary import RegressionSummary, gather, merge
 
 # Past this many columns, the moments of an array cost more than descent on its rows usually does.
-_MOST_FOR_MOMENTS = 400
+_MOST_FOR_MOMENTS = 1000
 _NO_SUMMARY = "that worked on the rows, and kept none. Fit with precompute=True."
 _PROGRESS = {
     "n_iter_": either(COUNT, sequence(COUNT, "t")),
