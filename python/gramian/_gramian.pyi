@@ -8,6 +8,7 @@ columns. ``weight`` is contiguous, finite and non-negative; a row of weight zero
 at. Every other array is C-contiguous and of the annotated dtype.
 """
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, final
 
 import numpy as np
@@ -722,6 +723,23 @@ def cluster_sums(
     /,
 ) -> _Floats:
     """Return each cluster's gradient, (clusters, k (d + 1)). Code -1 is in no cluster."""
+
+def conjugate_gradients(
+    scatter: tuple[_Csr, _Floats | None, _Floats] | Callable[[_Floats], _Floats],
+    right: _Floats,
+    diagonal: _Floats,
+    penalties: _Floats,
+    least_scaled: float,
+    tolerance: float,
+    most: int,
+    /,
+) -> tuple[_Floats, int, bool]:
+    """Solve ``x (A + penalty I) = right`` for each row, given the diagonal of A.
+
+    ``scatter`` is the rows, weights and centre whose scatter matrix A is, or multiplies by A.
+    Columns are scaled under a penalty over ``least_scaled``. Also returns the iterations, and
+    whether they were enough.
+    """
 
 def cell_leverages(matrix: _Csr, inverse: _Floats, /) -> _Floats:
     """Return the leverage of a unit of weight in each stored cell of two crossed factors.

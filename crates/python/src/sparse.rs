@@ -1,7 +1,9 @@
 //! Passes over sparse rows.
 
-use gramian::MatMut;
+use gramian::stats::regression::NormalEquations;
 use gramian::stats::sparse::{self, Csr, Indices, SparseRows, Values};
+use gramian::{MatMut, blas};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Array, Floats, Fresh, Reals, Returned, optional, shaped, vector};
@@ -172,6 +174,43 @@ fn cell_leverages<'py>(
     vector(py, gateway::run(py, || cells.cell_leverages(inverse))?)
 }
 
+#[pyfunction]
+#[pyo3(signature = (scatter, right, diagonal, penalties, least_scaled, tolerance, most, /))]
+fn conjugate_gradients<'py>(
+    py: Python<'py>,
+    scatter: &Bound<'py, PyAny>,
+    right: Floats,
+    diagonal: Floats,
+    penalties: Floats,
+    least_scaled: f64,
+    tolerance: f64,
+    most: usize,
+) -> PyResult<(Returned<'py>, usize, bool)> {
+    let sides = right.contiguous_matrix()?;
+    let equations =
+        NormalEquations::new(sides, diagonal.entries()?, penalties.entries()?, least_scaled)
+            .map_err(|error| errors::convert(py, error))?;
+    let solved = if scatter.is_callable() {
+        equations.solve(tolerance, most, |steps, images| {
+            let found = scatter.call1((filled(py, steps.shape(), |to| {
+                blas::copy(to, steps);
+                Ok(())
+            })?,))?;
+            let found = found.extract::<Floats>()?.matrix()?;
+            (found.shape() == steps.shape())
+                .then(|| blas::copy(images, found))
+                .ok_or_else(|| PyValueError::new_err("the product has the wrong shape"))
+        })?
+    } else {
+        let (matrix, weight, centre): (Bound<PyAny>, Bound<PyAny>, Bound<PyAny>) =
+            scatter.extract()?;
+        let rows = read_rows(py, matrix.extract()?, weight.extract()?)?;
+        let centre = centre.extract::<Floats>()?.entries()?;
+        gateway::run(py, || rows.solve_normal(centre, equations, tolerance, most))?
+    };
+    Ok((shaped(py, solved.solutions, &right.shape)?, solved.iterations, solved.is_converged))
+}
+
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::export!(module: sparse_project, sparse_scatter_product, sparse_moments, sparse_doubled_moments, sparse_loss_pass, fit_factors, cell_products, cell_leverages)
+    crate::export!(module: sparse_project, sparse_scatter_product, sparse_moments, sparse_doubled_moments, sparse_loss_pass, fit_factors, cell_products, cell_leverages, conjugate_gradients)
 }

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from gramian import _gramian
 from gramian._base.memory import spans
 from gramian._base.range import check_squares
 from gramian._base.rounding import Doubts, judge_columns
-from gramian._base.types import Array, Floats, Statistics
+from gramian._base.types import Floats, Statistics
 from gramian._optimize.objective import gradient_at_zero, warn_unfinished
 from gramian._sources import Chunk, Source
+from gramian._sources.libraries import is_sparse
+from gramian._sources.sparse import as_core
 from gramian._stats.affine import Affine
 from gramian._stats.groups import merge_statistics, source_moments
 from gramian._stats.sparse import KeptRows, SparseSize, centre_far_columns, scatter_product
@@ -20,9 +23,6 @@ from gramian.linear_model._summary import real_targets, target_moments
 
 # The residual at which to stop, beside the right-hand side, both on columns of unit length.
 _TOLERANCE = 1e-10
-# A penalised fit's error is at most its residual over the penalty. This many times the tolerance,
-# beside the coefficients, is allowed for that bound, which is rarely reached.
-_BOUND_SLACK = 1e4
 # Columns are scaled if the penalty is this share of the typical one's sum of squares. Under the
 # first, rounding would hide its pull. Wide rows leave most directions to it, and need the second.
 _LEAST_PENALTY, _LEAST_WIDE_PENALTY = 1e-8, 1e-3
@@ -33,6 +33,8 @@ _USUAL_ITERATIONS = 60
 _MODEST_SUMMARY = 2048**2
 _TARGETS_AT_ONCE = 32
 _TOO_WIDE = "to sparse rows whose dense summary would not fit in memory. Call fit on all the rows."
+# The solutions, the iterations, and whether they were enough.
+_Solved: TypeAlias = tuple[Floats, int, bool]
 
 
 class IterativeFit(NamedTuple):
@@ -88,58 +90,49 @@ def _conjugate_squares(
     rows, centre = centre_far_columns(source, origin, squares / weight)
 
     typical = np.median(squares[squares > 0]) if squares.any() else 0.0
-    is_wide = source.count_rows() < np.count_nonzero(squares)
-    is_scaled = penalties > (_LEAST_WIDE_PENALTY if is_wide else _LEAST_PENALTY) * typical
+    n = source.count_rows()
+    is_wide = n < np.count_nonzero(squares)
+    least_scaled = (_LEAST_WIDE_PENALTY if is_wide else _LEAST_PENALTY) * typical
 
     slopes, iterations, is_converged = np.zeros((len(penalties), len(mean))), 0, True
     for some in spans(0, len(penalties), _TARGETS_AT_ONCE):
         picked = rows.derive(partial(_pick, some, levels[some]))
         products = -gradient_at_zero(picked, centre, some.stop - some.start)
-        multiply = partial(scatter_product, rows, centre)
         slopes[some], count, is_done = _solve(
-            multiply, products, squares, penalties[some], is_scaled[some], tol, most
+            rows, n, centre, products, squares, penalties[some], float(least_scaled), tol, most
         )
         iterations, is_converged = max(iterations, count), is_converged and is_done
     return Affine.about(origin, slopes, levels), is_flat, iterations, is_converged
 
 
-def _solve(
-    multiply: Callable[[Floats], Floats],
-    right: Floats,
-    diagonal: Floats,
-    penalties: Floats,
-    is_scaled: Array,
-    tol: float,
-    most: int,
-) -> tuple[Floats, int, bool]:
-    """Solve ``x (A + penalty I) = right`` for each row, given the diagonal of A."""
-    penalties, is_scaled = penalties[:, None], is_scaled[:, None]
-    scales = 1 / np.where(diagonal > 0, diagonal + penalties, np.inf)
-    # Scaling the columns speeds a penalised fit, but would change which fit has the least norm.
-    preconditioner = np.where(is_scaled, scales, (diagonal > 0) / (diagonal.max() or 1))
-    x, residual = np.zeros_like(right), right.copy()
-    step = preconditioner * residual
-    product, allowed = _dots(residual, step), tol**2 * _dots(residual, scales * residual)
-    for iteration in range(most + 1):
-        is_active = _dots(residual, scales * residual) > allowed
-        # Scaled steps stray from the span of the rows, where only the penalty makes a residual.
-        bound = residual * (diagonal > 0) / np.where(is_scaled, penalties, np.inf)
-        is_active |= _dots(bound, bound) > (_BOUND_SLACK * tol) ** 2 * _dots(x, x)
-        if iteration == most or not is_active.any():
-            break
-        image = multiply(step) + penalties * step
-        curvature = _dots(step, image)
-        length = product / np.where(is_active & (curvature > 0), curvature, np.inf)
-        x += length * step
-        residual -= length * image
-        scaled, before = preconditioner * residual, product
-        product = _dots(residual, scaled)
-        step = scaled + product / np.where(is_active & (before > 0), before, np.inf) * step
-    return x, iteration, not is_active.any()
+def _solve(rows: Source, n: int, centre: Floats, *equations: Any) -> _Solved:
+    """Solve within the core if one chunk has all n rows, and otherwise by a pass for each step."""
+    whole = rows.reduce(partial(_solve_whole, n, centre, equations), _neither)
+    return whole or _gramian.conjugate_gradients(partial(scatter_product, rows, centre), *equations)
 
 
-def _dots(first: Floats, second: Floats) -> Floats:
-    return np.asarray(np.einsum("td,td->t", first, second)[:, None])
+def _solve_whole(n: int, centre: Floats, equations: Any, chunk: Chunk) -> _Solved | None:
+    if len(chunk.rows) < n or not is_sparse(chunk.rows):
+        return None
+    (starts, columns, values, d), (right, diagonal, *rest) = as_core(chunk.rows), equations
+    used = np.flatnonzero(diagonal > 0)
+    if 2 * len(used) > d or _USUAL_ITERATIONS * (d - len(used)) < len(values):
+        scatter = (starts, columns, values, d), chunk.weight, centre
+        return _gramian.conjugate_gradients(scatter, *equations)
+    # Most columns of hashed or short text are empty. One that is left out stands for them all.
+    kept, places = np.append(used, diagonal.argmin()), np.full(d, len(used), columns.dtype)
+    places[used] = np.arange(len(used))
+    scatter = (starts, places.take(columns), values, len(kept)), chunk.weight, centre[kept]
+    found, iterations, is_converged = _gramian.conjugate_gradients(
+        scatter, right.take(kept, axis=1), diagonal[kept], *rest
+    )
+    solutions = np.zeros_like(right)
+    solutions[:, kept] = found
+    return solutions, iterations, is_converged
+
+
+def _neither(*_: _Solved | None) -> _Solved | None:
+    return None
 
 
 def _first_pass(chunk: Chunk) -> tuple[Statistics, bool]:

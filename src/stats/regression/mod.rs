@@ -1,5 +1,6 @@
 //! Linear and logistic regression.
 
+mod conjugate;
 mod descent;
 pub mod groups;
 pub mod lasso;
@@ -11,6 +12,7 @@ mod products;
 pub(super) mod residuals;
 mod sandwich;
 
+pub use conjugate::{NormalEquations, Solved};
 pub use descent::Descent;
 pub use leave_one_out::RidgePath;
 pub use loss::{Evaluation, Linear, Targets};

@@ -6,6 +6,7 @@ mod factors;
 mod leverage;
 mod loss;
 mod moments;
+mod normal;
 pub(super) mod products;
 
 pub use factors::cell_products;

@@ -157,7 +157,7 @@ impl SparseRows<'_> {
         &self,
         centre: &[f64],
         vectors: MatRef<f64>,
-        products: MatMut<f64>,
+        mut products: MatMut<f64>,
     ) -> Result<()> {
         self.require_width(centre, vectors)?;
         require!(
@@ -165,6 +165,9 @@ impl SparseRows<'_> {
             "the result has the wrong shape or layout"
         );
         exec::run(2.0 * self.cost(entry_cost(vectors.rows())), || {
+            if vectors.rows() == 1 && vectors.has_contiguous_rows() {
+                return self.scatter_vector(centre, vectors.row(0), products.row_mut(0));
+            }
             exec::try_for_each(products.row_bands(PANEL), |(first, products)| {
                 let panel = Panel::new(vectors.row_range(first..first + products.rows()), centre)?;
                 let len = (self.columns + 1) * panel.width;

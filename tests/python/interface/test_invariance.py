@@ -223,6 +223,7 @@ CASES = {
     "factorization-given": Case(factorization, "ratings", {}, "all", False),
     "linear": Case(plainly(Linear), beside=VALUES),
     "linear-origin": Case(plainly(Linear, fit_intercept=False), beside=VALUE, shifts=False),
+    "linear-hc3": Case(plainly(Linear, cov_type="HC3"), beside=VALUES),
     "linear-collinear": Case(plainly(Linear), "collinear", VALUE, "all"),
     "linear-short": Case(plainly(Linear), "short", VALUE, "all"),
     "linear-group": Case(plainly(Linear), beside=VALUES | {"groups": "group"}),
@@ -455,6 +456,7 @@ def is_incremental(case):
     model = case.make(Trial.of(case, 0).units)
     is_direct = getattr(model, "solver", None) not in ("gd", "sgd") and "groups" not in case.beside
     is_exact = not has_holes(case) and getattr(model, "shrinkage", None) != "auto"
+    is_exact &= getattr(model, "cov_type", "classical") == "classical"
     return hasattr(model, "merge") and is_direct and is_exact
 
 

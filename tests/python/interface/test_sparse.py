@@ -265,3 +265,18 @@ def test_damaged_indices_are_refused(rng, form, part, index):
     ):
         with pytest.raises(ValueError, match="out of range"):
             call()
+
+
+@pytest.mark.parametrize("targets", [(), (3,)])
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_ridge_on_mostly_empty_columns(rng, targets, is_streamed):
+    cells = np.arange(200).repeat(8), 50 * rng.integers(400, size=1600)
+    X = sparse.csr_array((rng.normal(size=1600), cells), (200, 20_000))
+    y, weight = rng.normal(size=(200, *targets)), rng.integers(3, size=200)
+    rows = (lambda: iter([X[:90], X[90:]])) if is_streamed else X
+    model = gr.Ridge().fit(rows, y, weight)
+    A = np.c_[X[:, ::50].toarray(), np.ones(200)]
+    expected = np.linalg.solve(A.T * weight @ A + np.diag([1] * 400 + [0]), A.T * weight @ y)
+    assert model.solver_ == "sparse_cg"
+    assert_allclose(model.coef_[..., ::50], expected[:-1].T, atol=1e-8)
+    assert np.count_nonzero(model.coef_) == np.count_nonzero(model.coef_[..., ::50])
