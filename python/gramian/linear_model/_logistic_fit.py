@@ -31,6 +31,8 @@ from gramian.linear_model._weighting import count_weighted_rows
 MOST_FOR_NEWTON = 1024
 # The iterations after which Newton's method takes over from the other solvers.
 _HAND_OVER_AFTER = 1000
+# L-BFGS is tried first if Newton's method would cost as much as this many of its steps.
+_FEWEST_STEPS = 30
 _NEWTON_RCOND = 1e-8
 PROXIMAL = "proximal-newton"
 
@@ -56,6 +58,8 @@ def fit_logistic(
     rotatable = MOST_ROTATED_COLUMNS if solver in ("lbfgs", *DESCENTS) else MOST_FOR_NEWTON
     form: Form = "tied" if d <= rotatable or solver == "newton-cholesky" else "diag"
     form = "diag" if l1 else form  # An L1 penalty does not survive a rotation.
+    if penalty and solver != "newton-cholesky" and source.is_resident and source.count_rows() < d:
+        form = "diag"  # The columns' axes would cost more than the fit, which the penalty steadies.
     # Hessians are dense. Only standard errors, or few columns, are worth them.
     is_robust = options.cov_type != "classical"
     is_exact = d <= NARROW or (not (penalty or l1) and d <= rotatable) or is_robust
@@ -74,10 +78,14 @@ def fit_logistic(
     check_classes_fit(len(classes), f"y has {len(classes):,} classes", remedy, d)
     k = len(classes) if len(classes) > 2 else 1
     size = k * (d + 1)
+    patience = _HAND_OVER_AFTER
     if solver == "newton-cholesky":
         check_cells_fit(size**2, f"The Hessians of {size} coefficients", 'Use solver="lbfgs".')
     elif solver not in ("lbfgs", PROXIMAL, *DESCENTS):
-        solver = "newton-cholesky" if size <= MOST_FOR_NEWTON else "lbfgs"
+        may_try = penalty and source.is_resident and options.max_iter is None
+        patience = _steps_for_newtons_cost(source.count_rows(), d, k) if may_try else 0
+        is_newton = size <= MOST_FOR_NEWTON and patience < _FEWEST_STEPS
+        solver = "newton-cholesky" if is_newton else "lbfgs"
 
     if is_robust:
         _check_robust(options.cov_type, k, size <= MOST_FOR_NEWTON or solver == "newton-cholesky")
@@ -107,7 +115,7 @@ def fit_logistic(
             objective, l1 * shares, is_sparse, theta, options.tol, options.max_iter
         )
     else:
-        result, solver = _minimise(objective, theta, solver, options)
+        result, solver = _minimise(objective, theta, solver, options, patience)
     is_newton = solver == "newton-cholesky"
 
     errors, inference, verdict = None, None, result
@@ -129,6 +137,14 @@ def fit_logistic(
     if l1 and k > 1:  # A common shift is free, and scikit-learn's intercepts sum to 0.
         affine = Affine.about(*affine[:2], affine.at_centre - affine.intercepts.mean())
     return LogisticFit(classes, affine, np.array(result.losses), solver, weight, errors, inference)
+
+
+def _steps_for_newtons_cost(n: int, d: int, k: int) -> int:
+    """Count the steps of L-BFGS that take as long as a whole fit by Newton's method.
+
+    The constants are nanoseconds, from fits of 100 to 20,000 rows of 50 to 1,000 columns.
+    """
+    return int((k * (d + 1)) ** 2 * (180 + 0.07 * n) / (2e5 + n * d * (0.5 + 0.1 * k)))
 
 
 def _check_robust(cov_type: str, n_scores: int, has_hessian: bool) -> None:
@@ -159,14 +175,14 @@ def _l1_shares(objective: Objective, options: Any, n_scores: int) -> Floats:
 
 
 def _minimise(
-    objective: Objective, theta: Floats, solver: str, options: Any
+    objective: Objective, theta: Floats, solver: str, options: Any, patience: int
 ) -> tuple[Outcome, str]:
     """Return where the fit stopped, and which solver took it there."""
     if solver == "newton-cholesky":
         return newton(objective, theta, options.tol, options.max_iter), solver
     # Near separation the loss is so flat in some directions that gradients alone make no way.
     may_hand_over = options.max_iter is None and theta.size <= MOST_FOR_NEWTON
-    max_iter = _HAND_OVER_AFTER if may_hand_over else options.max_iter
+    max_iter = patience if may_hand_over else options.max_iter
     if solver == "lbfgs":
         result = lbfgs(objective, theta, options.tol, max_iter)
     else:
