@@ -110,9 +110,11 @@ def gaussian_pass(
     labels: _Codes | None = None,
     missing: bool = False,
     double: bool = False,
+    floor: _Floats | None = None,
 ) -> tuple[_Statistics, float]:
     """Do the E and M steps: statistics in any ``form``, and the weighted sum of log-likelihoods.
 
+    A variance under its column's ``floor`` may be inexact.
     With ``hard`` a row goes wholly to its likeliest component, whose joint density is then its
     likelihood. A label other than -1 does the same for the component that it names.
     With ``missing``, here and below, NaN is
@@ -151,6 +153,7 @@ def student_pass(
     *,
     hard: bool = False,
     labels: _Codes | None = None,
+    floor: _Floats | None = None,
 ) -> tuple[_Statistics, _Floats, float]:
     """Do what ``gaussian_pass`` does for Student's t, whose rows also count by their precision.
 

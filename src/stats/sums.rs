@@ -2,7 +2,7 @@
 
 use crate::Real;
 use crate::linalg::doubled::two_sum;
-use crate::stats::moments::Moments;
+use crate::stats::moments::{Form, Moments};
 use crate::stats::rows::add_to;
 
 /// Sums about fixed centres, which merge by adding. Its `mean` holds the sums, and its matrices
@@ -23,8 +23,8 @@ impl Sums {
 
     /// Re-centres on the groups' own means: `S ← S - w δ δᵀ`, for `δ = mean - centre`. Also returns the
     /// largest ratio of a sum of squares before to after, which is about how far
-    /// cancellation has magnified rounding errors.
-    pub fn centred<T: Real>(self, centres: &[T]) -> (Moments, f64) {
+    /// cancellation has magnified rounding errors. A variance under its column's `floor` counts as that.
+    pub fn centred<T: Real>(self, centres: &[T], floor: Option<&[f64]>) -> (Moments, f64) {
         let Sums(mut moments) = self;
         let (form, d) = (moments.form, moments.columns);
         moments.mirror();
@@ -53,8 +53,13 @@ impl Sums {
                 .filter(|square| **square < 0.0)
                 .for_each(|square| *square = 0.0);
         }
-        let ratios =
-            before.into_iter().zip(diagonals(&moments)).map(|(before, after)| before / after);
+        let total: f64 = moments.weight.iter().sum();
+        let least = |cell: usize| {
+            let weight = if form == Form::Tied { total } else { moments.weight[cell / d] };
+            floor.map_or(0.0, |floor| weight * floor[cell % d])
+        };
+        let squares = before.into_iter().zip(diagonals(&moments)).enumerate();
+        let ratios = squares.map(|(cell, (before, after))| before / after.max(least(cell)));
         let growth = ratios.fold(1.0, f64::max);
         (moments, growth)
     }

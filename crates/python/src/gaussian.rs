@@ -21,7 +21,7 @@ pub fn read_gaussians<'a>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (rows, weight, gaussians, form, *, hard=false, labels=None, missing=false, double=false))]
+#[pyo3(signature = (rows, weight, gaussians, form, *, hard=false, labels=None, missing=false, double=false, floor=None))]
 fn gaussian_pass<'py>(
     py: Python<'py>,
     rows: Data,
@@ -32,13 +32,15 @@ fn gaussian_pass<'py>(
     labels: Option<Array<i32>>,
     missing: bool,
     double: bool,
+    floor: Option<Floats>,
 ) -> PyResult<(NewStatistics<'py>, f64)> {
     let (rows, gaussians, form) =
         (rows.rows(py, weight)?, read_gaussians(py, gaussians)?, parse_form(form)?);
     let assignment = Assignment { hard, labels: optional(labels)? };
     let precision = if double { Precision::Double } else { Precision::OfRows };
+    let floor = optional(floor)?;
     let (moments, likelihood) = gateway::run(py, || {
-        gaussians.pass(rows.with_missing(missing), form, assignment, precision)
+        gaussians.with_floor(floor)?.pass(rows.with_missing(missing), form, assignment, precision)
     })?;
     Ok((write_statistics(py, moments)?, likelihood))
 }
@@ -56,7 +58,7 @@ pub fn read_components<'a>(
 }
 
 #[pyfunction]
-#[pyo3(signature = (rows, weight, gaussians, df, form, *, hard=false, labels=None))]
+#[pyo3(signature = (rows, weight, gaussians, df, form, *, hard=false, labels=None, floor=None))]
 fn student_pass<'py>(
     py: Python<'py>,
     rows: Data,
@@ -66,11 +68,14 @@ fn student_pass<'py>(
     form: &str,
     hard: bool,
     labels: Option<Array<i32>>,
+    floor: Option<Floats>,
 ) -> PyResult<(NewStatistics<'py>, Returned<'py>, f64)> {
     let (rows, students) = (rows.rows(py, weight)?, read_components(py, gaussians, Some(df))?);
     let (form, assignment) = (parse_form(form)?, Assignment { hard, labels: optional(labels)? });
-    let (moments, tails, likelihood) =
-        gateway::run(py, || students.student_pass(rows.with_missing(true), form, assignment))?;
+    let floor = optional(floor)?;
+    let (moments, tails, likelihood) = gateway::run(py, || {
+        students.with_floor(floor)?.student_pass(rows.with_missing(true), form, assignment)
+    })?;
     let sums = tails.iter().flat_map(|sums| [sums.weight, sums.slope, sums.curvature]).collect();
     Ok((write_statistics(py, moments)?, shaped(py, sums, &[tails.len(), 3])?, likelihood))
 }

@@ -97,6 +97,7 @@ class GaussianFamily(Family[GaussianParameters]):
             labels=chunk.extras.get("labels"),
             missing=True,
             double=self.double,
+            floor=self.rounding,
         )
         return Statistics(*statistics), log_likelihood
 

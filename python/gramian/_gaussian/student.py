@@ -169,6 +169,7 @@ class StudentFamily(Family[StudentParameters]):
             self.normal.model.form,
             hard=self.hard,
             labels=chunk.extras.get("labels"),
+            floor=self.normal.rounding,
         )
         tails = np.column_stack([sums, sums[:, 0] / parameters.df])
         return StudentStatistics(Statistics(*moments), tails), log_likelihood

@@ -69,8 +69,9 @@ class LogisticRegression(ClassifierMixin, LinearModel):
     random_state : int, RandomState or Generator, optional
         Orders the rows for "sgd". The default is a fixed seed.
     solver : {"auto", "newton-cholesky", "lbfgs", "gd", "sgd"}, default="auto"
-        "auto" is Newton's method up to 1,024 coefficients, and then L-BFGS. "newton-cg", "sag"
-        and "saga" mean "auto". An L1 penalty is fitted by proximal Newton. With ``l1_ratio=1``,
+        "auto" is Newton's method up to 1,024 coefficients, and then L-BFGS, which a penalised fit
+        also tries first where Hessians are dear. "newton-cg", "sag" and "saga" mean "auto".
+        An L1 penalty is fitted by proximal Newton. With ``l1_ratio=1``,
         "liblinear" fits that library's model, whose intercept is penalised too.
     max_iter : int, optional
         By default 200 for Newton's method, and 10,000 for the others. With the default and up to

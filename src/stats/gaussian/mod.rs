@@ -40,6 +40,7 @@ pub struct Gaussians<'a> {
     is_normalised: bool,
     /// Each one's degrees of freedom, if they are Student's t.
     freedoms: Option<&'a [f64]>,
+    floor: Option<&'a [f64]>,
 }
 
 impl<'a> Gaussians<'a> {
@@ -65,6 +66,7 @@ impl<'a> Gaussians<'a> {
             means,
             factors,
             is_normalised: true,
+            floor: None,
             freedoms: None,
         };
         require!(
@@ -95,6 +97,16 @@ impl<'a> Gaussians<'a> {
             "each component needs degrees of freedom between 1e-6 and 1e15"
         );
         Ok(Gaussians { freedoms: Some(freedoms), ..self.unnormalised() })
+    }
+
+    /// Tells a pass that no variance under its column's floor need be exact. That spares it from
+    /// reading the rows again wherever a column is constant within a component.
+    pub fn with_floor(self, floor: Option<&'a [f64]>) -> Result<Self> {
+        require!(
+            floor.is_none_or(|floor| floor.len() == self.columns),
+            "there must be one floor a column"
+        );
+        Ok(Gaussians { floor, ..self })
     }
 
     /// The number of Gaussians.

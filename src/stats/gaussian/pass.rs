@@ -164,6 +164,7 @@ struct Pass<'a, T> {
     /// If cells may be missing.
     conditioner: Option<Conditioner<'a>>,
     tails: Option<Tails<'a>>,
+    floor: Option<&'a [f64]>,
     filler: Vec<T>,
     /// Where each component's sums are taken about.
     centres: Vec<T>,
@@ -202,6 +203,7 @@ impl<'a, T: Working> Pass<'a, T> {
             screen,
             conditioner,
             tails: Tails::new(gaussians, rows.allows_missing),
+            floor: gaussians.floor,
             filler: rounded(&gaussians.centre()),
             centres,
             shared,
@@ -233,7 +235,7 @@ impl<'a, T: Working> Pass<'a, T> {
                 merge,
             )?;
             drop(spares);
-            let (moments, growth) = sums.centred(&self.centres);
+            let (moments, growth) = sums.centred(&self.centres, self.floor);
             if !moments.is_finite() {
                 return Err(self.rows.culprit(0..self.rows.len()));
             }

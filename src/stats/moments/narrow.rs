@@ -35,7 +35,8 @@ pub(super) fn gather(rows: Rows, form: Form, segment: Range<usize>) -> Result<Mo
         // Each try comes sixteen digits nearer the mean, so few are needed whatever the weights.
         for tries_left in (0..24).rev() {
             let (mut moments, growth) =
-                sum(&mut reader, &mut tile, len, form, block.clone(), &centre)?.centred(&centre);
+                sum(&mut reader, &mut tile, len, form, block.clone(), &centre)?
+                    .centred(&centre, None);
             if growth <= MOST_GROWTH
                 || tries_left == 0
                 || moments.mean == centre
