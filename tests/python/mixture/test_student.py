@@ -150,3 +150,18 @@ def test_online_learning_comes_near_the_fit(rng):
 def test_bad_degrees_of_freedom(rng, df):
     with pytest.raises(ValueError, match="df"):
         gr.StudentMixture(2, df=df).fit(rng.normal(size=(20, 2)))
+
+
+def test_every_simd_level_gives_the_same_fit(run_python):
+    code = """
+        import numpy as np, gramian as gr
+        X = np.random.default_rng(0).standard_t(3, size=(333, 5))
+        X[200::9, 3] = np.nan
+        for form in ("VVE", "diag"):
+            model = gr.StudentMixture(2, covariance_type=form, tol=1e9, max_iter=3, random_state=0)
+            model.fit(X, labels=np.where(np.arange(333) < 99, np.arange(333) % 2, -1))
+            print(*model.df_, *model.means_.ravel(), model.score(X))
+    """
+    found = [run_python(code, GRAMIAN_SIMD=level).split() for level in gr._gramian.simd_levels()]
+    for other in np.array(found, float):
+        assert_allclose(other, np.array(found[-1], float), rtol=1e-7)
