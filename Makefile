@@ -9,7 +9,7 @@ RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test test-oldest test-clients bench-clients test-neon lint bench quality docs chart wheel build
+.PHONY: demo test test-oldest test-clients bench-clients test-neon lint bench quality docs chart pictures wheel build
 # Two runs of pip in one environment would corrupt it.
 .NOTPARALLEL:
 
@@ -72,6 +72,9 @@ docs: $(VENV)/docs.group $(if $(wildcard python/gramian/_gramian.*so),,build)
 
 chart: $(VENV)/demo.group
 	$(BIN)/python docs/scripts/chart.py
+
+pictures: $(VENV)/test.group build
+	$(BIN)/python docs/scripts/pictures.py
 
 # maturin builds the wheel from the sdist. zig links it against an old glibc, so that it is portable.
 wheel: $(VENV)/wheel.group
