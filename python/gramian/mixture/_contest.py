@@ -45,6 +45,11 @@ class Entrant:
     fitting: Fitting[Any]
     state: State[Any] | None = None
 
+    @property
+    def is_unfinished(self) -> bool:
+        is_loose = self.model.tol == "auto" and self.fitting.slack > 0
+        return not self.row["collapsed"] and (self.state is None or is_loose)
+
     def run(self, begin: Callable[[Fitting[Any]], State[Any]], source: Source) -> None:
         fitting = replace(self.fitting, steps=replace(self.fitting.steps, source=source))
         try:
@@ -115,8 +120,12 @@ def run_contest(
     else:
         on_shared_passes(finals, survey.source)
 
-    best = min(entrants, key=partial(_score, criterion=criterion))
-    if best.state is None:
+    # If the leaders collapsed on the way, the winner is one that was given up or fitted loosely.
+    while (best := min(entrants, key=partial(_score, criterion=criterion))).is_unfinished:
+        best.fitting = replace(best.fitting, slack=0.0, most_polish=math.inf)
+        anew = partial(Fitting.best_of, runs=best.model.n_init, rng=rng)
+        best.run(anew if best.state is None else partial(_resume, best.state), survey.source)
+    if best.state is None or best.row["collapsed"]:
         return None
     with best.model._fitting(source):
         best.model._keep(best.state, best.fitting)

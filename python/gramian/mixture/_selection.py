@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ from gramian._base.types import Array, DataLike
 from gramian._em.family import SingularComponentError
 from gramian._gaussian.covariances import MCLUST_MODELS, SCIKIT_LEARN_MODELS, covariance_model
 from gramian._sources import Chunk
+from gramian._sources.labels import read_labels
+from gramian.mixture._base import BaseMixture
 from gramian.mixture._contest import can_share_starts, run_contest
 from gramian.mixture._gaussian_mixture import GaussianMixture
 from gramian.mixture._likelihood import LikelihoodMixture, criteria
@@ -117,7 +119,8 @@ def select_mixture(
         What to search in place of :class:`GaussianMixture`, such as ``StudentMixture(df=4)`` or
         ``PoissonMixture()``. It is cloned, and its own size and covariance type are replaced.
     **options
-        Options for every candidate, and arguments of its ``fit``, such as ``exposure``.
+        Options for every candidate, and arguments of its ``fit``, such as ``exposure``. With
+        ``labels``, sizes too small for them are left out, and rows are scored unlabelled.
 
     Returns
     -------
@@ -127,7 +130,8 @@ def select_mixture(
     Warns
     -----
     UserWarning
-        If the winner has the most components of those tried, or the fewest and more than one.
+        If the winner has the most components of those tried, or the fewest and could have fewer, or
+        has under two rows for each.
 
     Examples
     --------
@@ -152,7 +156,11 @@ def select_mixture(
             "X has only 1 sample, or a total weight of 1 or less, and the criteria count rows by "
             "weight. Add rows, or scale the weights up to counts."
         )
-    rows, candidates, most = [], [], source.count_samples()
+    rows, candidates, least, most = [], [], 1, source.count_samples()
+    if (labels := beside.get("labels")) is not None:
+        labelled = template._source(X, sample_weight, labels).keep_sparse()
+        least = labelled.reduce(partial(_components_needed, max(counts)), max)
+        counts = [k for k in counts if k >= least]
     for kind, k in product(kinds, counts):
         model = copy(template)
         vars(model).update({"n_components": k} | ({"covariance_type": kind} if kind else {}))
@@ -175,7 +183,7 @@ def select_mixture(
             "Every candidate collapsed or had too few rows. "
             "Include fewer components or simpler covariance types."
         )
-    _warn_about_winner(best, counts, most)
+    _warn_about_winner(best, counts, least, most)
     return Selection(best, {name: np.array([row[name] for row in rows]) for name in row}, criterion)
 
 
@@ -183,10 +191,16 @@ def _template(estimator: Any, options: dict[str, Any]) -> tuple[Any, dict[str, A
     """Return the model that the candidates are copies of, and the options that its fit takes."""
     estimator = GaussianMixture if estimator is None else estimator
     model = estimator() if isinstance(estimator, type) else estimator
+    if not isinstance(model, BaseMixture):
+        library = type(model).__module__.partition(".")[0]
+        raise TypeError(
+            "estimator must be one of gramian's own mixtures, such as gramian.GaussianMixture() or "
+            f"gramian.StudentMixture(), not {estimator!r} from {library}."
+        )
     if not isinstance(model, LikelihoodMixture):
         raise TypeError(
-            "estimator must be one of gramian's mixtures that has a bic method, such as "
-            f"StudentMixture() or PoissonMixture(), not {estimator!r}."
+            f"estimator cannot be a {type(model).__name__}, which has no BIC. Fit it once with "
+            "plenty of components, and its prior switches off those that it does not need."
         )
     own = model.get_params().keys() - {"covariance_type"}
     of_fit = inspect.signature(model.fit).parameters.keys() - {"y", "checkpoint"}
@@ -197,7 +211,7 @@ def _template(estimator: Any, options: dict[str, Any]) -> tuple[Any, dict[str, A
 
 
 def _counts(n_components: Any) -> list[int]:
-    counts = [n_components] if isinstance(n_components, Integral | float) else list(n_components)
+    counts = list(n_components) if np.iterable(n_components) else [n_components]
     if not counts:
         raise ValueError("n_components must list at least one choice.")
     return [check_integer("Each of n_components", k, least=1) for k in counts]
@@ -208,12 +222,16 @@ def _kinds(template: Any, covariance_types: Any) -> list[str]:
         if covariance_types is not _FOUR_TYPES:
             raise ValueError(f"{type(template).__name__} has no covariance_types. Leave them out.")
         return [""]
-    if isinstance(covariance_types, str):
+    if isinstance(covariance_types, str) or not np.iterable(covariance_types):
         is_all = covariance_types == "all"
         covariance_types = [model.name for model in MCLUST_MODELS] if is_all else [covariance_types]
     if not (kinds := list(covariance_types)):
         raise ValueError("covariance_types must list at least one choice.")
     return [covariance_model(kind, "Each of covariance_types").name for kind in kinds]
+
+
+def _components_needed(most: int, chunk: Chunk) -> int:
+    return int(read_labels(most, chunk).max(initial=0)) + 1
 
 
 def _total_weight(chunk: Chunk) -> float:
@@ -262,11 +280,16 @@ def _fit_each(
     return best
 
 
-def _warn_about_winner(best: Any, counts: list[int], rows: float) -> None:
-    if not best.converged_:
+def _warn_about_winner(best: Any, counts: list[int], least: int, rows: float) -> None:
+    if best.max_iter and not best.converged_:
         warn("The best mixture did not converge. Raise max_iter.", ConvergenceWarning)
     k, fewest, most = best.n_components, min(counts), max(counts)
-    if fewest < most and (k == most < rows or k == fewest > 1):
+    if k > fewest and 2 * k > rows:
+        warn(
+            f"The best mixture has {k} components for only {rows:g} rows, so it follows single "
+            "rows and the criterion means little. Try fewer components."
+        )
+    elif fewest < most and (k == most or k == fewest > least):
         edge, remedy = ("most", "more") if k == most else ("fewest", "fewer")
         warn(
             f"The best mixture has {k} components, the {edge} that were tried, so {remedy} may be "

@@ -136,3 +136,36 @@ def test_an_error_in_a_shared_pass_reaches_the_caller(rng):
 
     with pytest.raises(OSError, match="disk is gone"):
         gr.select_mixture(chunks, random_state=0)
+
+
+def test_labels_rule_out_the_sizes_that_are_too_small_for_them(rng):
+    labels = np.where(np.arange(600) < 30, np.arange(600) % 3, -1)
+    found = gr.select_mixture(three_clusters(rng), range(1, 5), "EII", labels=labels)
+    assert (found.table_["n_components"].tolist(), found.best_.n_components) == ([3, 4], 3)
+
+
+def test_a_winner_with_a_component_for_each_row_gives_a_warning(rng):
+    with pytest.warns(UserWarning, match="for only 5 rows"):
+        gr.select_mixture(rng.normal(size=(5, 2)).round(1), random_state=0)
+
+
+def test_mixtures_that_cannot_be_searched_are_told_apart(rng):
+    from sklearn.mixture import GaussianMixture
+
+    for given, message in (GaussianMixture(), "from sklearn"), (gr.BayesianGaussianMixture, "BIC"):
+        with pytest.raises(TypeError, match=message):
+            gr.select_mixture(three_clusters(rng), estimator=given)
+
+
+def test_a_leader_that_collapses_late_gives_way_to_one_that_was_far_behind(rng, monkeypatch):
+    from gramian.mixture import _contest
+
+    X, verdicts = rng.normal(size=(200, 1)) + 0.1 * rng.normal(size=(200, 2)), iter([[], [0]])
+
+    def collapsed(family, state):
+        return next(verdicts) if family.covariance_type == "full" else []
+
+    monkeypatch.setattr(_contest, "collapsed", collapsed)
+    found = gr.select_mixture(X, 1, ["full", "diag"])
+    assert found.table_["collapsed"].tolist() == [True, False]
+    assert found.best_.covariances_[0] == pytest.approx(X.var(axis=0))

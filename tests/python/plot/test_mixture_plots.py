@@ -82,7 +82,7 @@ def test_a_wild_cell_is_counted_and_not_drawn(rng):
 
 def test_a_poor_form_leaves_the_good_ones_room(blobs):
     X = blobs(distance=8)[0] * [1, 1, 1, 1e9]
-    ax = gr.plot.selection(gr.select_mixture(X, range(1, 5), random_state=0), ax=axes())
+    ax = gr.plot.selection(gr.select_mixture(X, range(1, 6), random_state=0), ax=axes())
     *good, poor = (line.get_xydata() for line in ax.lines[:4])
     assert np.nanmin(poor[:, 1]) > ax.get_ylim()[0] + 10 * np.ptp(np.array(good)[..., 1])
     assert np.nanmax(poor[:, 1]) < ax.get_ylim()[1]
