@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gramian._base.checks import check_floats
+from gramian._base.checks import check_floats, name_columns, warn
 from gramian._base.storage.records import record
 from gramian._base.storage.rules import Layout, array
 from gramian._base.types import Array, Floats, Seed
 from gramian._em.starts import Starter
 from gramian._gaussian.covariances import PUBLIC_SHAPE, covariance_model
 from gramian._gaussian.student import StudentFamily, StudentParameters, StudentStatistics
+from gramian._sources import Source
 from gramian._stats.survey import Survey
 from gramian.mixture._arguments import check_table, check_weights
 from gramian.mixture._base import mixture_state
@@ -195,6 +196,16 @@ class StudentMixture(EllipticalMixture[StudentParameters]):
     def _family_options(self) -> dict[str, Any]:
         df = self._given_df()
         return super()._family_options() | {"df": "auto" if df is None else df.tolist()}
+
+    def _survey(self, source: Source) -> Survey:
+        survey = super()._survey(source)
+        if self._given_df() is None and len(constant := np.flatnonzero(survey.variances == 0)):
+            warn(
+                f"X is constant in {name_columns(constant, source.column_names)}, which counts as "
+                "a dimension in which no row is far, and so distorts df_. Drop what is constant, "
+                "or give df a number."
+            )
+        return survey
 
     def _starter(self, survey: Survey) -> Starter[StudentParameters]:
         fixed = tuple("covariances" if name == "scales" else name for name in self._fixed_names())

@@ -165,3 +165,10 @@ def test_every_simd_level_gives_the_same_fit(run_python):
     found = [run_python(code, GRAMIAN_SIMD=level).split() for level in gr._gramian.simd_levels()]
     for other in np.array(found, float):
         assert_allclose(other, np.array(found[-1], float), rtol=1e-7)
+
+
+def test_a_constant_column_is_named_if_it_would_distort_the_degrees_of_freedom(rng):
+    X = np.column_stack([rng.standard_t(4, 200), np.ones(200)])
+    with pytest.warns(UserWarning, match="constant in column 1"):
+        gr.StudentMixture().fit(X)
+    assert gr.StudentMixture(df=4).fit(X).means_[0, 1] == pytest.approx(1)
