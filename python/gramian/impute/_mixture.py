@@ -198,7 +198,11 @@ class MixtureImputer(Transformer, SourceEstimator):
         if self.sample_posterior:
             source, seed = source.numbered(), draw_seed(self.random_state_)
         mixture = None if self.mixture_ is None else self.mixture_._parameters()
-        filler = _Filler(mixture, self._is_seen, *self._outputs(), *self._bounds(source), seed)
+        least, most = self._bounds(source)
+        if self.sample_posterior:  # A constant's variance is only a floor, and not to be drawn.
+            held = np.clip(self._constants(), least, most)
+            least, most = np.fmax(least, held), np.fmin(most, held)
+        filler = _Filler(mixture, self._is_seen, *self._outputs(), least, most, seed)
         return self._as_output(self._with_nan(source).map_chunks(filler.fill))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
@@ -233,6 +237,15 @@ class MixtureImputer(Transformer, SourceEstimator):
     def _outputs(self) -> tuple[Array, Array]:
         """Say which columns are kept, and which get an indicator."""
         return self._is_seen | self.keep_empty_features, self._had_holes & self.add_indicator
+
+    def _constants(self) -> Floats:
+        """Return the value of each column that never varied, and NaN for the others."""
+        values, mixture = np.full(self.n_features_in_, np.nan), self.mixture_
+        if mixture is not None and mixture._running is not None:
+            family: Any = mixture._running.family
+            means = mixture._parameters().means[0]
+            values[self._is_seen] = np.where(family.data_variances == 0, means, np.nan)
+        return values
 
     def _with_nan(self, source: Source) -> Source:
         mark: Any = self.missing_values

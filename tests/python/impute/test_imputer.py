@@ -167,3 +167,10 @@ def test_bad_options_are_named_and_leave_no_fit(holed, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         imputer.fit(holed)
     assert not hasattr(imputer, "mixture_")
+
+
+def test_a_constant_column_is_drawn_as_its_constant(holed):
+    X = np.column_stack([holed.round(1), np.where(np.arange(len(holed)) % 3, 0.007, NAN)])
+    drawn = MixtureImputer(sample_posterior=True, random_state=0).fit_transform(X)
+    assert_allclose(drawn[:, -1], 0.007)
+    assert np.isfinite(drawn).all()
