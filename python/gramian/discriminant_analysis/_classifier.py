@@ -126,7 +126,7 @@ class BayesClassifier(ClassifierMixin, SourceEstimator, ABC):
         """
         self._require_fitted("classes_")
         n, random = check_integer("n_samples", n_samples, least=1), as_generator(random_state)
-        priors = self.priors_.astype(np.float64)
+        priors = np.asarray(self.priors_, np.float64)
         k, d = len(priors), self.n_features_in_
         check_sample_fits(n, d)
         rows, codes = np.empty((n, d), self._dtype_name), np.empty(n, np.intp)

@@ -77,7 +77,8 @@ def pairs(
         panel.tick_params(labelleft=is_left, labelbottom=is_bottom, labelsize="small")
         panel.xaxis.offsetText.set_visible(is_bottom)
         panel.yaxis.offsetText.set_visible(is_left)
-        across, up = scene.title(picked[j]), scene.title(picked[i]) if i else "density"
+        across = scene.title(picked[j], "\n")
+        up = scene.title(picked[i], "\n") if i else "density"
         label_axes(panel, across if is_bottom else "", "" if j else up)
     weights, corner = scene.parameters.weights, grid[0, -1]
     style = {"loc": "upper right", "ncols": -(-len(weights) // _LEGEND_ROWS), "columnspacing": 0.3}

@@ -50,9 +50,9 @@ class Scene:
         """The sampled rows' probabilities of the components, given all their columns."""
         return self._model._parameters().predict("probability", Chunk(self._rows))  # type: ignore[no-any-return]
 
-    def title(self, column: int) -> str:
+    def title(self, column: int, gap: str = " ") -> str:
         (name,), far = column_titles([column], self.names), self._is_far[:, column].sum()
-        return f"{name} ({far} off the scale)" if far else name
+        return f"{name}{gap}({far} off the scale)" if far else name
 
     def points(self, ax: Any, picked: Array, zoom: float = 1.0, sizes: Any = None) -> None:
         """Draw the rows in the colours of their likeliest components."""
