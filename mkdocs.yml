@@ -10,6 +10,7 @@ nav:
       - Tutorial: tutorial.md
       - Moving: moving.md
       - Other people's code: other-code.md
+      - Terms: terms.md
   - Mixtures:
       - Choosing a mixture: choosing-a-mixture.md
       - Gaussian mixtures: mixtures.md
