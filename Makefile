@@ -9,7 +9,7 @@ RUST := $(wildcard Cargo.toml Cargo.lock) $(shell find src crates -name '*.rs' -
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(VIRTUAL_ENV)/bin/python
 
-.PHONY: demo test test-oldest test-clients bench-clients test-neon lint bench quality docs chart pictures wheel build
+.PHONY: demo test test-oldest test-clients bench-clients test-neon lint bench quality docs figures figures-clients pictures wheel build
 # Two runs of pip in one environment would corrupt it.
 .NOTPARALLEL:
 
@@ -62,16 +62,21 @@ lint: $(VENV)/lint.group build
 bench: $(VENV)/bench.group build
 	set -f; PYTHONPATH=benches $(BIN)/python -m compare $(OPTIONS) $(ROWS)
 
-# make quality SETS='iris digits-diag *-full' OPTIONS='--seeds 3'
+# make quality SETS='iris digits-diag *-full' OPTIONS='--runs 3'
 quality: $(VENV)/bench.group build
-	set -f; PYTHONPATH=benches $(BIN)/python -m compare.quality $(OPTIONS) $(SETS)
+	set -f; PYTHONPATH=benches $(BIN)/python -m compare $(OPTIONS) $(addprefix quality-,$(or $(SETS),*))
 
 # The manual as a searchable site, in site/. Any build of the core will do, however old.
 docs: $(VENV)/docs.group $(if $(wildcard python/gramian/_gramian.*so),,build)
 	NO_MKDOCS_2_WARNING=1 PATH="$(VIRTUAL_ENV)/bin:$$PATH" mkdocs build --strict
 
-chart: $(VENV)/demo.group
-	$(BIN)/python docs/scripts/chart.py
+# Measures every published row, then writes the manual's tables and the README's chart.
+# OPTIONS=--resume goes on with a run, OPTIONS=--stored measures nothing, and ROWS picks rows.
+figures: $(VENV)/bench.group build
+	set -f; PYTHONPATH=benches $(BIN)/python -m compare.figures $(OPTIONS) $(ROWS)
+
+figures-clients: $(VENV)/clients.stamp build
+	$(CLIENTS) -m compare.figures $(OPTIONS) clients
 
 pictures: $(VENV)/test.group build
 	$(BIN)/python docs/scripts/pictures.py

@@ -4,28 +4,12 @@ import compare  # noqa: F401 (It must come before NumPy, also when this folder i
 
 # isort: split
 import argparse
-import importlib
-import pkgutil
 import sys
-import warnings
-from fnmatch import fnmatchcase
-
-from sklearn.exceptions import ConvergenceWarning
 
 import gramian as gr
-from compare import rows, table
-from compare.row import Options, Outcome, Row, UnavailableError
-
-
-def all_rows() -> list[Row]:
-    modules = pkgutil.iter_modules(rows.__path__, prefix=f"{rows.__name__}.")
-    return [row for module in modules for row in importlib.import_module(module.name).ROWS]
-
-
-def matches(row: Row, pattern: str) -> bool:
-    if row.opt_in and not pattern.startswith(row.name.partition("-")[0]):
-        return False
-    return fnmatchcase(row.name, f"*{pattern}*")
+from compare import table
+from compare.catalogue import FAILED, all_rows, attempt, matches
+from compare.row import Options
 
 
 def command_line() -> argparse.ArgumentParser:
@@ -35,7 +19,8 @@ def command_line() -> argparse.ArgumentParser:
         "patterns",
         nargs="*",
         help="parts of row names, with * and ? as wildcards (default: all). The small-*, "
-        "sweep-*, cliffs-* and clients-* rows run only for a pattern that starts with that word",
+        "shapes-*, sweep-*, cliffs-*, quality-* and clients-* rows run only for a pattern that "
+        "starts with that word",
     )
     add("--list", action="store_true", help="name the rows and run nothing")
     add("--markdown", action="store_true", help="print a Markdown table")
@@ -45,7 +30,7 @@ def command_line() -> argparse.ArgumentParser:
         "--peer-seconds",
         type=float,
         default=10,
-        help="time for a peer's runs in one row, and a twentieth of it in small-* and sweep-*; "
+        help="time for a peer's runs in one row, and a twentieth of it in the large groups; "
         "it always gets one run (default: 10)",
     )
     return parser
@@ -64,22 +49,13 @@ def main() -> int:
         print(*(row.name for row in chosen), sep="\n")
         return 0
 
-    # The EM rows stop at max_iter on purpose.
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    # The digits have blank pixels.
-    warnings.filterwarnings("ignore", "X is constant")
     options = Options(arguments.runs, arguments.peer_seconds, arguments.ours_only)
     gr.show_config()
     print(f"\n{table.heading(arguments.markdown)}", flush=True)
     failed = False
     for row in chosen:
-        try:
-            outcome = row.measure(options)
-        except UnavailableError as reason:
-            outcome = Outcome("skipped", remarks=[str(reason)])
-        except Exception as error:
-            outcome = Outcome("FAILED", remarks=[repr(error)])
-            failed = True
+        outcome = attempt(row, options)
+        failed |= outcome.ours == FAILED
         print(table.line(row, outcome, arguments.markdown), flush=True)
     return int(failed)
 

@@ -7,6 +7,10 @@ SIZES = (64, 256, 1024, 4096)
 STACKS = {f"{n}x{n}": (count, n, n) for count, n in [(200_000, 3), (100_000, 8), (30_000, 16)]}
 
 
+def stack_title(shape):
+    return "{:,} of {} × {}".format(*shape)
+
+
 def general(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape)
 

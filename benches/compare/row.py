@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from compare.scores import Measure, Score, side_by_side
 from compare.timing import Record, Side, race
 
 Check = Callable[[Any, Any], None]
@@ -33,11 +34,14 @@ class Outcome:
     # What the target applies to.
     figure: float | None = None
     remarks: Sequence[str] = ()
+    scores: Sequence[Score] = ()
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
+    # What the manual calls it, in Markdown.
+    title: str
     measure: Callable[[Options], Outcome]
     target: float
     # The target is a ceiling on a cost, not a floor under a speed-up.
@@ -45,6 +49,11 @@ class Row:
     unit: str = "×"
     # It runs only for a pattern that starts with its group, the first word of its name.
     opt_in: bool = False
+
+    def misses(self, figure: float | None) -> bool:
+        if figure is None:
+            return False
+        return figure > self.target if self.at_most else figure < self.target
 
 
 def agree(tolerance: float) -> Check:
@@ -67,21 +76,27 @@ def loss_no_higher(ours: float, theirs: float) -> None:
         raise ValueError(f"our loss {ours!r} is above the peer's {theirs!r}")
 
 
+def unchecked(_ours: Any, _theirs: Any) -> None:
+    """Accept any answers, for sides that solve different problems or whose scores are shown."""
+
+
 TO_ROUNDING = agree(1e-8)
 
 
 def timed(
     name: str,
+    title: str,
     sides: Callable[[], Iterator[Side]],
     target: float,
     *,
     check: Check = TO_ROUNDING,
     at_most: bool = False,
+    scores: Callable[[Any], dict[Measure, float]] = lambda answer: {},
 ) -> Row:
     """Make a row whose figure is the fastest peer's time over ours; the inverse if ``at_most``.
 
     ``sides`` is a generator that yields our side and then the peers, so that nothing is set up
-    for a row or a peer that does not run.
+    for a row or a peer that does not run. ``scores`` says how good an answer is.
     """
 
     def measure(options: Options) -> Outcome:
@@ -94,7 +109,7 @@ def timed(
         peers = [other for other in others if not other.side.aside]
         peer = min(peers, key=lambda record: record.seconds, default=None)
         remarks = [
-            _describe(record)
+            _describe(record, with_time=record not in (ours, peer))
             for record in records
             if record.side.remark or record not in (ours, peer)
         ]
@@ -103,12 +118,13 @@ def timed(
         speed_up = peer.seconds / ours.seconds
         return Outcome(
             duration(ours.seconds),
-            f"{duration(peer.seconds)} {peer.side.name}",
+            f"{peer.side.name}, {duration(peer.seconds)}",
             1 / speed_up if at_most else speed_up,
             remarks,
+            side_by_side(scores(ours.answer), scores(peer.answer)),
         )
 
-    return Row(name, measure, target, at_most)
+    return Row(name, title, measure, target, at_most)
 
 
 def opt_in(rows: Iterable[Row]) -> list[Row]:
@@ -128,12 +144,16 @@ def onedal(module: str) -> ModuleType:
         raise UnavailableError("needs scikit-learn-intelex, which is for x86-64") from error
 
 
-def _describe(record: Record) -> str:
+def _describe(record: Record, with_time: bool) -> str:
     side = record.side
-    remark = f", {side.remark(record.answer)}" if side.remark else ""
-    return f"{side.name}: {duration(record.seconds)}{remark}"
+    parts = [duration(record.seconds)] if with_time else []
+    if side.remark:
+        parts.append(side.remark(record.answer))
+    return f"{side.name}: {', '.join(parts)}"
 
 
 def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.1f} s"
     value, unit = (seconds * 1e6, "µs") if seconds < 1e-3 else (seconds * 1e3, "ms")
     return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"

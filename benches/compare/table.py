@@ -19,18 +19,18 @@ def line(row: Row, outcome: Outcome, markdown: bool) -> str:
     figure = outcome.figure
     ratio = f"{figure:.2f}×" if figure is not None and outcome.peer else ""
     cells = [row.name, outcome.ours, outcome.peer, ratio, _target(row, figure)]
+    remarks = [f"{s.measure} {s.ours}, against {s.theirs}" for s in outcome.scores]
+    remarks += outcome.remarks
     if markdown:
-        return markdown_line([*cells, "; ".join(outcome.remarks)])
-    return "\n    ".join([_aligned(cells), *outcome.remarks])
+        return markdown_line([*cells, "; ".join(remarks)])
+    return "\n    ".join([_aligned(cells), *remarks])
 
 
 def _target(row: Row, figure: float | None) -> str:
-    target = row.target
-    text = f"{'≤' if row.at_most else '≥'} {target:g}{row.unit}"
+    text = f"{'≤' if row.at_most else '≥'} {row.target:g}{row.unit}"
     if figure is None:
         return text
-    met = figure <= target if row.at_most else figure >= target
-    return f"{text} {'met' if met else 'missed'}"
+    return f"{text} {'missed' if row.misses(figure) else 'met'}"
 
 
 def _aligned(cells: Sequence[str]) -> str:

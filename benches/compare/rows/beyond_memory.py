@@ -46,7 +46,7 @@ def memmap_sides(folder):
 def memmap_row(options):
     with tempfile.TemporaryDirectory() as folder:
         sides = partial(memmap_sides, Path(folder))
-        return timed("", sides, 0, at_most=True).measure(options)
+        return timed("", "", sides, 0, at_most=True).measure(options)
 
 
 def write_parquet(folder, chunks):
@@ -85,9 +85,13 @@ def parquet_row(job, options):
     TO_ROUNDING(ours.answer, computing.answer)
     return Outcome(
         f"{ours.seconds * 1e3:.0f} ms",
-        f"{halves[slower] * 1e3:.0f} ms {slower} alone",
+        f"{slower} alone, {halves[slower] * 1e3:.0f} ms",
         ours.seconds / halves[slower],
-        [f"{half} alone: {seconds * 1e3:.0f} ms" for half, seconds in halves.items()],
+        [
+            f"{half} alone: {seconds * 1e3:.0f} ms"
+            for half, seconds in halves.items()
+            if half != slower
+        ],
     )
 
 
@@ -107,7 +111,7 @@ def dask_row(options):
         rows = da.concatenate([da.from_delayed(f, block.shape, X.dtype) for f, block in futures])
         wait(rows := rows.persist())
         sides = iteration(rows, means, 2), iteration(X, means, 2, name="in memory")
-        return timed("", lambda: iter(sides), 0, at_most=True).measure(options)
+        return timed("", "", lambda: iter(sides), 0, at_most=True).measure(options)
 
 
 def generate(n_rows):
@@ -175,16 +179,51 @@ def billion_row(estimator, options):
     return stream_row(estimator, 10**9, options)
 
 
-def memory_row(name, measure):
-    return Row(name, measure, LIMIT_MB, at_most=True, unit=" MB")
+def memory_row(name, title, measure):
+    return Row(name, title, measure, LIMIT_MB, at_most=True, unit=" MB")
 
 
+STREAMED = {"qda": "QDA", "mixture": "Two EM iterations of 4 components"}
 ROWS = [
-    Row("beyond-memmap", memmap_row, 1.2, at_most=True),
-    Row("beyond-parquet-lda", partial(parquet_row, "lda"), 1.3, at_most=True),
-    Row("beyond-parquet-em", partial(parquet_row, "em"), 1.3, at_most=True),
-    Row("beyond-dask-em", dask_row, 1.3, at_most=True),
-    memory_row("beyond-parquet-memory", parquet_memory_row),
-    *(memory_row(f"beyond-1e7-{e}", partial(stream_row, e, 10**7)) for e in ("qda", "mixture")),
-    *(memory_row(f"beyond-1e9-{e}", partial(billion_row, e)) for e in ("qda", "mixture")),
+    Row("beyond-memmap", "LDA on a cached memory map, 2²¹ × 32", memmap_row, 1.2, at_most=True),
+    Row(
+        "beyond-parquet-lda",
+        "LDA on Parquet, 2²¹ × 16",
+        partial(parquet_row, "lda"),
+        1.3,
+        at_most=True,
+    ),
+    Row(
+        "beyond-parquet-em",
+        "An EM iteration on Parquet, 2²¹ × 16, 16 components",
+        partial(parquet_row, "em"),
+        1.3,
+        at_most=True,
+    ),
+    Row(
+        "beyond-dask-em",
+        "An EM iteration on local Dask, 2¹⁹ × 64, 32 components",
+        dask_row,
+        1.3,
+        at_most=True,
+    ),
+    memory_row(
+        "beyond-parquet-memory",
+        "QDA on 16 million rows of 8 columns in Parquet",
+        parquet_memory_row,
+    ),
+    *(
+        memory_row(
+            f"beyond-1e7-{e}",
+            f"{job} on 10⁷ generated rows of 8 columns",
+            partial(stream_row, e, 10**7),
+        )
+        for e, job in STREAMED.items()
+    ),
+    *(
+        memory_row(
+            f"beyond-1e9-{e}", f"{job} on 10⁹ generated rows of 8 columns", partial(billion_row, e)
+        )
+        for e, job in STREAMED.items()
+    ),
 ]

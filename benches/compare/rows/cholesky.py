@@ -24,6 +24,9 @@ def against_numpy():
 
 
 ROWS = [
-    timed("cholesky-n8", against_numpy, 1.5),
-    *(timed(f"cholesky-n{n}", partial(against_scipy, n), 2.4) for n in SIZES),
+    timed("cholesky-n8", "`cholesky`, n = 8", against_numpy, 1.5),
+    *(
+        timed(f"cholesky-n{n}", f"`cholesky`, n = {n:,}", partial(against_scipy, n), 2.4)
+        for n in SIZES
+    ),
 ]

@@ -11,6 +11,7 @@ from sklearn.datasets import load_sample_image
 
 import gramian as gr
 from compare.row import UnavailableError, agree, opt_in, timed
+from compare.scores import LOG_LIKELIHOOD
 from compare.timing import Side
 
 N = 100_000
@@ -26,7 +27,7 @@ def patched():
         gr.unpatch_sklearn()
 
 
-def sides(module, fit, score, unit):
+def sides(module, fit, score):
     """Import a client under the patch. With the patch off, its classes run scikit-learn's code."""
     try:
         with patched():
@@ -44,7 +45,6 @@ def sides(module, fit, score, unit):
             partial(call, context, N),
             score,
             warm_up=partial(call, context, 1000),
-            remark=lambda value: f"{unit} {value:.4f}",
         )
 
 
@@ -58,7 +58,7 @@ def rdt():
         normalizer.fit(table[:rows], "amount")
         return normalizer._bgm_transformer
 
-    return sides("rdt.transformers", fit, lambda model: model.score(amounts[:, None]), "score")
+    return sides("rdt.transformers", fit, lambda model: model.score(amounts[:, None]))
 
 
 def pyod_gmm():
@@ -67,12 +67,26 @@ def pyod_gmm():
     def fit(client, rows):
         return client.GMM(8, random_state=0).fit(X[:rows])
 
-    return sides("pyod.models.gmm", fit, lambda model: -model.decision_scores_.mean(), "score")
+    return sides("pyod.models.gmm", fit, lambda model: -model.decision_scores_.mean())
 
 
 ROWS = opt_in(
     [
-        timed("clients-rdt-normalizer", rdt, 10, check=agree(0.02)),
-        timed("clients-pyod-gmm", pyod_gmm, 5, check=agree(0.02)),
+        timed(
+            "clients-rdt-normalizer",
+            "RDT's `ClusterBasedNormalizer.fit`, a column of 100,000 rows",
+            rdt,
+            10,
+            check=agree(0.02),
+            scores=LOG_LIKELIHOOD.of,
+        ),
+        timed(
+            "clients-pyod-gmm",
+            "pyod's `GMM(8).fit`, 100,000 pixels of a photograph",
+            pyod_gmm,
+            5,
+            check=agree(0.02),
+            scores=LOG_LIKELIHOOD.of,
+        ),
     ]
 )

@@ -38,7 +38,25 @@ def predict_proba():
 
 
 ROWS = [
-    timed("lda-fit", partial(fit, LDA, ["lsqr", "eigen", "svd"]), 20, check=TO_THE_DIVISOR),
-    timed("qda-fit", partial(fit, QDA, ["eigen", "svd"]), 12, check=TO_THE_DIVISOR),
-    timed("qda-predict-proba", predict_proba, 25, check=TO_THE_DIVISOR),
+    timed(
+        "lda-fit",
+        "LDA fit, 10⁶ × 32, 8 classes",
+        partial(fit, LDA, ["lsqr", "eigen", "svd"]),
+        20,
+        check=TO_THE_DIVISOR,
+    ),
+    timed(
+        "qda-fit",
+        "QDA fit, 10⁶ × 32, 8 classes",
+        partial(fit, QDA, ["eigen", "svd"]),
+        12,
+        check=TO_THE_DIVISOR,
+    ),
+    timed(
+        "qda-predict-proba",
+        "QDA `predict_proba`, 10⁶ × 32, 8 classes",
+        predict_proba,
+        25,
+        check=TO_THE_DIVISOR,
+    ),
 ]

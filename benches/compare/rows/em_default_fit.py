@@ -6,6 +6,7 @@ from sklearn.mixture import GaussianMixture
 
 import gramian as gr
 from compare.row import loss_no_higher, timed
+from compare.scores import LOG_LIKELIHOOD
 from compare.timing import Side
 
 SEEDS = range(3)
@@ -21,11 +22,19 @@ def default_fit():
             lambda models: -np.median([model.score(X) for model in models]),
             steps=len(SEEDS),
             warm_up=lambda: estimator(8, random_state=0).fit(X[::50]),
-            remark=lambda loss: f"median log-likelihood {-loss:.4f} a row",
         )
 
     yield side("gramian", gr.GaussianMixture)
     yield side("scikit-learn", GaussianMixture)
 
 
-ROWS = [timed("em-default-fit", default_fit, 30, check=loss_no_higher)]
+ROWS = [
+    timed(
+        "em-default-fit",
+        "`GaussianMixture(8)`, pixels of china.jpg, 273,280 × 3",
+        default_fit,
+        30,
+        check=loss_no_higher,
+        scores=lambda loss: {LOG_LIKELIHOOD: -loss},
+    )
+]

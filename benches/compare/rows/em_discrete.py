@@ -104,4 +104,7 @@ def categoricals():
     yield replace(next(numpy_sides(indicators, weights, start.reshape(K, -1))), aside=True)
 
 
-ROWS = [timed("em-poisson", poissons, 20), timed("em-categorical", categoricals, 20)]
+ROWS = [
+    timed("em-poisson", "EM iteration, 10⁶ × 16 counts, 8 components", poissons, 20),
+    timed("em-categorical", "EM iteration, 10⁶ × 16 categories, 8 components", categoricals, 20),
+]

@@ -1,4 +1,4 @@
-"""One EM iteration of each of mclust's forms, and of Student's t, against our full covariances."""
+"""One EM iteration of each of mclust's forms, and of Student's t, against our "full" form."""
 
 from functools import partial
 
@@ -19,14 +19,19 @@ def sides(estimator, form):
 
 
 def same_clusters(ours, full):
-    """The models differ, but must put their means in the same places."""
+    """Require the means in the same places, though the models differ."""
     if not np.abs(ours[1] - full[1]).max() < 0.1 * np.abs(full[1]).max():
         raise ValueError("the means differ")
 
 
-def row(name, estimator, form):
-    return timed(name, partial(sides, estimator, form), 1.5, check=same_clusters, at_most=True)
+def row(name, title, estimator, form):
+    return timed(
+        name, title, partial(sides, estimator, form), 1.5, check=same_clusters, at_most=True
+    )
 
 
-ROWS = [row(f"form-{form}", gr.GaussianMixture, form) for form in FORMS.split()]
-ROWS += [row("form-student", gr.StudentMixture, "full")]
+ROWS = [
+    row(f"form-{form}", f"EM iteration, form {form}", gr.GaussianMixture, form)
+    for form in FORMS.split()
+]
+ROWS += [row("form-student", "EM iteration, `StudentMixture`", gr.StudentMixture, "full")]

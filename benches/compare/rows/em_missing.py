@@ -15,4 +15,13 @@ def missing_cells():
 
 
 # The two fits see different cells, so they agree only to the sampling noise.
-ROWS = [timed("em-missing", missing_cells, 10, check=agree(0.05), at_most=True)]
+ROWS = [
+    timed(
+        "em-missing",
+        "EM iteration, a tenth of the cells missing, 2¹⁸ × 16, 8 components",
+        missing_cells,
+        10,
+        check=agree(0.05),
+        at_most=True,
+    )
+]

@@ -43,4 +43,4 @@ def fit():
     )
 
 
-ROWS = [timed("group-effects-fit", fit, 1)]
+ROWS = [timed("group-effects-fit", "`LinearRegression`, 10⁷ × 4, absorbing 10⁵ groups", fit, 1)]

@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 
 import gramian as gr
 from compare.row import loss_no_higher, timed
+from compare.scores import RMSE
 from compare.timing import Side
 
 
@@ -19,26 +20,41 @@ def impute(name):
     holes = np.random.default_rng(0).random(X.shape) < 0.2
     holed = np.where(holes, np.nan, X)
 
-    def side(title, imputer, **options):
+    def side(title, imputer, aside=False):
         return Side(
             title,
             partial(imputer.fit_transform, holed),
             lambda filled: np.sqrt(np.square(filled - X)[holes].mean()),
-            remark="error {:.3f}".format,
-            **options,
+            # An imputer has little to warm up but its imports and threads.
+            warm_up=partial(imputer.fit_transform, holed[:100, :4]),
+            remark="RMSE {:.3f}".format if aside else None,
+            aside=aside,
         )
 
     yield side("gramian", gr.MixtureImputer())
     yield side("IterativeImputer", IterativeImputer(random_state=0))
     yield side("KNNImputer", KNNImputer(), aside=True)
-    yield side("gramian, auto", gr.MixtureImputer("auto", random_state=0), aside=True)
+    yield side('gramian with "auto"', gr.MixtureImputer("auto", random_state=0), aside=True)
 
 
 def within_a_tenth(ours, theirs):
     loss_no_higher(ours, 1.1 * theirs)
 
 
+DATA = {
+    "iris": "iris, 150 × 4",
+    "wine": "wine, 178 × 13",
+    "breast_cancer": "breast cancer, 569 × 30",
+    "digits": "digits, 1,797 × 61",
+}
 ROWS = [
-    timed(f"impute-{name.replace('_', '-')}", partial(impute, name), 5, check=within_a_tenth)
-    for name in ("wine", "breast_cancer", "digits")
+    timed(
+        f"impute-{name.replace('_', '-')}",
+        f"`MixtureImputer()`, {title}",
+        partial(impute, name),
+        5,
+        check=within_a_tenth,
+        scores=RMSE.of,
+    )
+    for name, title in DATA.items()
 ]

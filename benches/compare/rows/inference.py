@@ -37,6 +37,13 @@ def fit(cov_type):
 
 
 ROWS = [
-    timed("errors-hc1", partial(fit, "HC1"), 10),
-    timed("errors-clustered", partial(fit, "cluster"), 10),
+    timed(
+        "errors-hc1", "`LinearRegression` with HC1 errors, 200,000 × 100", partial(fit, "HC1"), 10
+    ),
+    timed(
+        "errors-clustered",
+        "`LinearRegression` with errors in 2,000 clusters, 200,000 × 100",
+        partial(fit, "cluster"),
+        10,
+    ),
 ]

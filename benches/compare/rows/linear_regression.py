@@ -20,4 +20,4 @@ def fit():
     yield Side("scikit-learn", lambda: LinearRegression().fit(X, y), coefficients, aside=True)
 
 
-ROWS = [timed("linear-regression-fit", fit, 1.5)]
+ROWS = [timed("linear-regression-fit", "`LinearRegression`, 10⁶ × 32", fit, 1.5)]

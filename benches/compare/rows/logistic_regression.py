@@ -31,4 +31,12 @@ def fit():
         yield side("oneDAL", onedal("sklearnex.linear_model").LogisticRegression, aside=True)
 
 
-ROWS = [timed("logistic-regression-fit", fit, 5, check=loss_no_higher)]
+ROWS = [
+    timed(
+        "logistic-regression-fit",
+        "`LogisticRegression`, 10⁶ × 32, 2 classes",
+        fit,
+        5,
+        check=loss_no_higher,
+    )
+]

@@ -24,6 +24,6 @@ def solve():
 
 
 ROWS = [
-    timed("solve-n8", solve, 1.5),
-    *(timed(f"lu-n{n}", partial(factor, n), 1.5) for n in SIZES),
+    timed("solve-n8", "`solve`, n = 8", solve, 1.5),
+    *(timed(f"lu-n{n}", f"`LU`, n = {n:,}", partial(factor, n), 1.5) for n in SIZES),
 ]

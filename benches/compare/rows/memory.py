@@ -57,11 +57,12 @@ def measure(estimator, layout, _options):
 ROWS = [
     Row(
         f"memory-{estimator}-{layout}",
+        f"Memory of a fit: {estimator}, 2²³ × 4, {order} order, {dtype.__name__}",
         partial(measure, estimator, layout),
         LIMIT_MB,
         at_most=True,
         unit=" MB",
     )
     for estimator in ESTIMATORS
-    for layout in LAYOUTS
+    for layout, (order, dtype) in LAYOUTS.items()
 ]

@@ -15,9 +15,11 @@ from compare.em_iteration import variational_iteration
 from compare.mixture_problems import Problem
 from compare.mixture_scores import adjusted_rand, classes_found
 from compare.row import agree, timed
+from compare.scores import ADJUSTED_RAND, HELD_OUT_LIKELIHOOD, Measure
 from compare.timing import Side
 
 HELD_OUT_ROWS = 10_000
+BLOBS_FOUND = Measure("blobs found", 0)
 # How far below the peer's a fit may score before its speed no longer counts. The two random
 # streams differ, and with them the optima.
 RAND_SLACK = 0.1
@@ -41,13 +43,12 @@ class Scores(NamedTuple):
     log_likelihood: float = np.nan
     blobs_found: float = np.nan
 
+    def measured(self):
+        pairs = zip((ADJUSTED_RAND, HELD_OUT_LIKELIHOOD, BLOBS_FOUND), self[1:], strict=True)
+        return {measure: value for measure, value in pairs if not np.isnan(value)}
+
     def __str__(self):
-        texts = [
-            f"adjusted Rand {self.adjusted_rand:.3f}",
-            f"held-out log-likelihood {self.log_likelihood:,.3f} a row",
-            f"{self.blobs_found} blobs found",
-        ]
-        return ", ".join(t for t, score in zip(texts, self[1:], strict=True) if not np.isnan(score))
+        return ", ".join(f"{measure.name} {value:g}" for measure, value in self.measured().items())
 
 
 def score(job, models):
@@ -111,13 +112,14 @@ def default_fits(make_job, seeds, estimator="GaussianMixture", **options):
             partial(score, job),
             steps=seeds,
             warm_up=partial(fit, partial(make, n_components=2), job.X[:500, :8], 1),
-            remark=str,
         )
 
 
-def fit_row(name, make_job, target, seeds, **options):
+def fit_row(name, title, make_job, target, seeds, **options):
     sides = partial(default_fits, make_job, seeds, **options)
-    return timed(f"mixture-{name}", sides, target, check=about_as_good)
+    return timed(
+        f"mixture-{name}", title, sides, target, check=about_as_good, scores=Scores.measured
+    )
 
 
 def on_one_thread(row):
@@ -125,7 +127,9 @@ def on_one_thread(row):
         with threadpool_limits(1):
             return row.measure(options)
 
-    return replace(row, name=f"{row.name}-one-thread", measure=measure)
+    return replace(
+        row, name=f"{row.name}-one-thread", title=f"{row.title}, on one thread", measure=measure
+    )
 
 
 def bayesian_iteration(n, d, k):
@@ -135,25 +139,80 @@ def bayesian_iteration(n, d, k):
 
 
 SMALL = [
-    fit_row("iris", partial(bundled, "iris"), 1, seeds=5),
-    fit_row("cancer", partial(bundled, "breast_cancer"), 1, seeds=5),
+    fit_row("iris", "`GaussianMixture(3)`, iris, 150 × 4", partial(bundled, "iris"), 1, seeds=5),
+    fit_row(
+        "cancer",
+        "`GaussianMixture(2)`, breast cancer, 569 × 30",
+        partial(bundled, "breast_cancer"),
+        1,
+        seeds=5,
+    ),
 ]
 ROWS = [
     *SMALL,
     *map(on_one_thread, SMALL),
-    fit_row("digits", partial(bundled, "digits"), 3, seeds=5),
-    fit_row("lognormal", partial(lognormal, 50_000, 10), 3, seeds=3),
-    fit_row("spare-components", partial(blobs, 20_000, 10, 5, 3.0, k=20), 4, seeds=3),
-    fit_row("embeddings", partial(embeddings, 2000), 2, seeds=3),
-    fit_row("wide", partial(blobs, 10_000, 384, 10, 0.5), 3, seeds=1),
-    fit_row("k100", partial(blobs, 50_000, 32, 100, 2.0), 10, seeds=1),
-    fit_row("k256-diag", partial(blobs, 100_000, 39, 256, 1.0), 10, 1, covariance_type="diag"),
     fit_row(
-        "bayesian-fit", partial(lognormal, 100_000, 10), 25, 1, estimator="BayesianGaussianMixture"
+        "digits",
+        "`GaussianMixture(10)`, digits, 1,797 × 64",
+        partial(bundled, "digits"),
+        3,
+        seeds=5,
+    ),
+    fit_row(
+        "lognormal",
+        "`GaussianMixture(10)`, 50,000 lognormal values",
+        partial(lognormal, 50_000, 10),
+        3,
+        seeds=3,
+    ),
+    fit_row(
+        "spare-components",
+        "`GaussianMixture(20)`, 20,000 × 10 of 5 blobs",
+        partial(blobs, 20_000, 10, 5, 3.0, k=20),
+        4,
+        seeds=3,
+    ),
+    fit_row(
+        "embeddings",
+        "`GaussianMixture(10)`, embeddings, 2,000 × 384",
+        partial(embeddings, 2000),
+        2,
+        seeds=3,
+    ),
+    fit_row(
+        "wide",
+        "`GaussianMixture(10)`, 10,000 × 384 of 10 blobs",
+        partial(blobs, 10_000, 384, 10, 0.5),
+        3,
+        seeds=1,
+    ),
+    fit_row(
+        "k100",
+        "`GaussianMixture(100)`, 50,000 × 32 of 100 blobs",
+        partial(blobs, 50_000, 32, 100, 2.0),
+        10,
+        seeds=1,
+    ),
+    fit_row(
+        "k256-diag",
+        "Diagonal `GaussianMixture(256)`, 100,000 × 39 of 256 blobs",
+        partial(blobs, 100_000, 39, 256, 1.0),
+        10,
+        1,
+        covariance_type="diag",
+    ),
+    fit_row(
+        "bayesian-fit",
+        "`BayesianGaussianMixture(10)`, 100,000 lognormal values",
+        partial(lognormal, 100_000, 10),
+        25,
+        1,
+        estimator="BayesianGaussianMixture",
     ),
     # The two sides start from different rows, so their likelihoods are only near each other.
     timed(
         "mixture-bayesian-iteration",
+        "An iteration of `BayesianGaussianMixture(16)`, 2¹⁷ × 16",
         partial(bayesian_iteration, 2**17, 16, 16),
         20,
         check=agree(0.01),

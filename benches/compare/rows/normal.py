@@ -18,4 +18,4 @@ def logpdf():
     yield Side("SciPy", partial(multivariate_normal(mean, covariance).logpdf, X))
 
 
-ROWS = [timed("normal-logpdf", logpdf, 10)]
+ROWS = [timed("normal-logpdf", "`MultivariateNormal.logpdf`, 10⁶ × 32", logpdf, 10)]

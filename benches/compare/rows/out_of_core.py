@@ -53,6 +53,19 @@ def memory(_options):
 
 LIMIT_MB = LIMIT // 10**6
 ROWS = [
-    timed("out-of-core-time", sides, 2, at_most=True),
-    Row("out-of-core-memory", memory, LIMIT_MB, at_most=True, unit=" MB"),
+    timed(
+        "out-of-core-time",
+        f"`cholesky` of a file eight times its memory limit, n = {N:,}",
+        sides,
+        2,
+        at_most=True,
+    ),
+    Row(
+        "out-of-core-memory",
+        "Memory of `cholesky` of that file",
+        memory,
+        LIMIT_MB,
+        at_most=True,
+        unit=" MB",
+    ),
 ]

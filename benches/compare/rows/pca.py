@@ -33,4 +33,7 @@ def fit_wide():
     yield Side("scikit-learn", lambda: PCA(50, random_state=0).fit(X), share_left_out)
 
 
-ROWS = [timed("pca-fit", fit, 5), timed("pca-wide-fit", fit_wide, 1, check=loss_no_higher)]
+ROWS = [
+    timed("pca-fit", "`PCA(8)`, 10⁶ × 32", fit, 5),
+    timed("pca-wide-fit", "`PCA(50)`, 5,000 × 10,000", fit_wide, 1, check=loss_no_higher),
+]

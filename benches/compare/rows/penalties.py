@@ -71,15 +71,48 @@ def logistic(shape=(), solvers=("liblinear", "saga")):
 WIDE, SPARSE = (500, 10_000), (20_000, 50_000, 50)
 lasso = partial(regression, "Lasso", lasso_loss)
 ROWS = [
-    timed("penalties-lasso", partial(lasso, alpha=ALPHA), 5, check=loss_no_higher),
+    timed(
+        "penalties-lasso",
+        f"`Lasso({ALPHA})`, 200,000 × 100",
+        partial(lasso, alpha=ALPHA),
+        5,
+        check=loss_no_higher,
+    ),
     # scikit-learn stops at a duality gap of 1e-4.
-    timed("penalties-lasso-cv", partial(regression, "LassoCV", choice), 10, check=agree(1e-2)),
-    timed("penalties-ridge-cv", partial(regression, "RidgeCV", choice), 3),
-    timed("penalties-logistic-l1", logistic, 5, check=loss_no_higher),
-    timed("penalties-lasso-wide", partial(lasso, WIDE, alpha=0.3), 1, check=loss_no_higher),
-    timed("penalties-lasso-sparse", partial(lasso, SPARSE, alpha=3e-4), 1, check=loss_no_higher),
+    timed(
+        "penalties-lasso-cv",
+        "`LassoCV`, 200,000 × 100",
+        partial(regression, "LassoCV", choice),
+        10,
+        check=agree(1e-2),
+    ),
+    timed(
+        "penalties-ridge-cv", "`RidgeCV`, 200,000 × 100", partial(regression, "RidgeCV", choice), 3
+    ),
+    timed(
+        "penalties-logistic-l1",
+        "L1 `LogisticRegression`, 200,000 × 100",
+        logistic,
+        5,
+        check=loss_no_higher,
+    ),
+    timed(
+        "penalties-lasso-wide",
+        "`Lasso(0.3)`, 500 × 10,000",
+        partial(lasso, WIDE, alpha=0.3),
+        1,
+        check=loss_no_higher,
+    ),
+    timed(
+        "penalties-lasso-sparse",
+        "`Lasso(3e-4)`, sparse 20,000 × 50,000",
+        partial(lasso, SPARSE, alpha=3e-4),
+        1,
+        check=loss_no_higher,
+    ),
     timed(
         "penalties-logistic-l1-sparse",
+        "L1 `LogisticRegression`, sparse 20,000 × 50,000",
         partial(logistic, SPARSE, ["liblinear"]),
         1,
         check=loss_no_higher,

@@ -78,4 +78,12 @@ def predicts_as_well(model, theirs):
         raise ValueError(f"our error on unseen cells is {ours:.3f}, and NumPy's {peer:.3f}")
 
 
-ROWS = [timed("ratings-sweep", sweep, 10, check=predicts_as_well)]
+ROWS = [
+    timed(
+        "ratings-sweep",
+        "A sweep of `MatrixFactorization(32)`, 10⁷ ratings",
+        sweep,
+        10,
+        check=predicts_as_well,
+    )
+]

@@ -42,6 +42,18 @@ def two_threads():
 
 
 ROWS = [
-    timed("scaling-ten-times-the-rows", ten_times_the_rows, 11, at_most=True),
-    timed("scaling-two-threads", two_threads, 1.8, check=agree(0)),
+    timed(
+        "scaling-ten-times-the-rows",
+        "EM iteration on ten times 2¹⁷ × 16",
+        ten_times_the_rows,
+        11,
+        at_most=True,
+    ),
+    timed(
+        "scaling-two-threads",
+        "EM iteration on two threads, 2¹⁹ × 16",
+        two_threads,
+        1.8,
+        check=agree(0),
+    ),
 ]

@@ -27,4 +27,11 @@ def eliminate_and_solve():
     yield Side("NumPy", lambda: eliminate_in_numpy(A, B, D, b, h))
 
 
-ROWS = [timed("schur-block-diagonal", eliminate_and_solve, 4)]
+ROWS = [
+    timed(
+        "schur-block-diagonal",
+        "`SchurComplement` and a solve, 64 unknowns and 100,000 blocks of 3 × 3",
+        eliminate_and_solve,
+        4,
+    )
+]

@@ -62,7 +62,7 @@ def scipy_ldl(a):
 CALLS = {
     **{
         name: same_name(name, np.linalg, square)
-        for name in ("inv", "det", "slogdet", "pinv", "matrix_rank", "svdvals")
+        for name in ("inv", "det", "slogdet", "pinv", "matrix_rank", "svdvals", "cond")
     },
     "cholesky": same_name("cholesky", np.linalg, definite),
     "solve": same_name("solve", np.linalg, system),
@@ -106,7 +106,7 @@ def sides(name, n):
 
 
 ROWS = opt_in(
-    timed(f"small-linalg-{name}-n{n}", partial(sides, name, n), 1)
+    timed(f"small-linalg-{name}-n{n}", f"`{name}`, n = {n}", partial(sides, name, n), 1)
     for name in CALLS
     for n in (3, 8, 32, 64)
 )

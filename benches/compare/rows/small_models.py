@@ -89,7 +89,13 @@ def jobs():
 
 
 ROWS = opt_in(
-    timed(f"small-{name}-{data.removeprefix('breast_')}", partial(sides, data), 1, check=check)
+    timed(
+        f"small-{name}-{data.removeprefix('breast_')}",
+        f"{name.replace('-', ' ')}, {data.replace('_', ' ')}",
+        partial(sides, data),
+        1,
+        check=check,
+    )
     for name, sides, sets, check in jobs()
     for data in sets
 )

@@ -59,8 +59,8 @@ def sides(name, module, options, make, answer):
         yield Side(library, lambda new=estimator: new().fit(X, y), partial(answer, X, y))
 
 
-def row(name, target, *job, check=loss_no_higher):
-    return timed(f"sparse-{name}", partial(sides, *job), target, check=check)
+def row(name, title, target, *job, check=loss_no_higher):
+    return timed(f"sparse-{name}", title, partial(sides, *job), target, check=check)
 
 
 def components(count):
@@ -68,9 +68,34 @@ def components(count):
 
 
 ROWS = [
-    row("truncated-svd", 3, "TruncatedSVD", *components(100), uncaptured),
-    row("pca", 2, "PCA", *components(20), variances, check=agree(1e-10)),
-    row("logistic", 1.5, "LogisticRegression", linear_model, {}, labelled_documents, logistic_loss),
-    row("ridge", 1, "Ridge", linear_model, {}, documents, ridge_loss),
-    row("ridge-one-hot", 1, "Ridge", linear_model, {}, lecturers, ridge_loss),
+    row(
+        "truncated-svd",
+        "`TruncatedSVD(100)` of documents",
+        3,
+        "TruncatedSVD",
+        *components(100),
+        uncaptured,
+    ),
+    row("pca", "`PCA(20)` of documents", 2, "PCA", *components(20), variances, check=agree(1e-10)),
+    row(
+        "logistic",
+        "`LogisticRegression` of documents",
+        1.5,
+        "LogisticRegression",
+        linear_model,
+        {},
+        labelled_documents,
+        logistic_loss,
+    ),
+    row("ridge", "`Ridge` of documents", 1, "Ridge", linear_model, {}, documents, ridge_loss),
+    row(
+        "ridge-one-hot",
+        "`Ridge`, 73,421 ratings on 1,128 one-hot lecturers",
+        1,
+        "Ridge",
+        linear_model,
+        {},
+        lecturers,
+        ridge_loss,
+    ),
 ]

@@ -1,5 +1,6 @@
 """Decompositions of the matrices that people have: kernels, low rank, ill-conditioned, graded."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ import gramian.scipy.linalg
 from compare import matrices
 from compare.mixture_problems import reference_file
 from compare.row import agree, opt_in, timed
-from compare.rows.svd import dgejsv
+from compare.rows.svd import ROW_AND_COLUMN_SCALING, dgejsv
 from compare.timing import Side
 from gramian import linalg
 
@@ -53,7 +54,7 @@ def least_squares(make):
 
 def graded(job, decades):
     a = matrices.graded(N, decades)
-    exact = dgejsv(a)[1]
+    exact = dgejsv(a, ROW_AND_COLUMN_SCALING)[1]
 
     def values(result):
         return result[1] if job == "svd" else result
@@ -69,10 +70,16 @@ def graded(job, decades):
     yield Side("NumPy", partial(getattr(np.linalg, job), a), values, remark=error)
 
 
-def leading_eigenpairs():
-    a = matrices.rbf_kernel(N)
+def leading_eigenpairs(n):
+    a = matrices.rbf_kernel(n)
     for name, module in ("gramian", gramian.scipy.linalg), ("SciPy", scipy.linalg):
-        yield Side(name, partial(module.eigh, a, subset_by_index=(N - 10, N - 1)), eigenproduct)
+        yield Side(name, partial(module.eigh, a, subset_by_index=(n - 10, n - 1)), eigenproduct)
+
+
+def pivoted_qr():
+    a = matrices.general(800, 800)
+    for name, module in ("gramian", gramian.scipy.linalg), ("SciPy", scipy.linalg):
+        yield Side(name, partial(module.qr, a, pivoting=True), lambda found: np.abs(found[1]))
 
 
 def low_rank():
@@ -100,11 +107,19 @@ JOBS = {
 }
 
 
-def row(name, job, make, target):
+def in_words(name):
+    """Turn a name such as condition1e10 into words."""
+    words = {"rbf": "an RBF kernel", "graded": "columns graded over ", "n": "condition 1e10, n = "}
+    word = re.match("[a-z]+", name)[0]
+    return words.get(word, f"{word} ") + name.removeprefix(word)
+
+
+def row(name, matrix, job, make, target):
+    title = f"`{job}`, {matrix}"
     if job == "lstsq":
-        return timed(name, partial(least_squares, make), target)
+        return timed(name, title, partial(least_squares, make), target)
     answer, check = JOBS[job]
-    return timed(name, partial(against_numpy, job, make, answer), target, check=check)
+    return timed(name, title, partial(against_numpy, job, make, answer), target, check=check)
 
 
 HARD = {
@@ -123,30 +138,73 @@ TIED = {"repeated": [3, 3, 3, 2, 2, 1, 1, 1], "rank3": [3, 2, 1, 0, 0, 0, 0, 0]}
 
 ROWS = [
     *(
-        row(f"spectrum-{job}-{name}", job, make, 1)
+        row(f"spectrum-{job}-{name}", in_words(name), job, make, 1)
         for job in ("svd", "svdvals", "pinv", "matrix_rank")
         for name, make in HARD.items()
     ),
-    row("spectrum-lstsq-condition1e10", "lstsq", HARD["condition1e10"], 0.8),
-    *(timed(f"spectrum-{job}-graded", partial(graded, job, 15), 0.6) for job in ("svd", "svdvals")),
-    row("spectrum-eigh-covariance", "eigh", partial(matrices.covariance, N, 2), 0.8),
-    row("spectrum-eigh-1138bus", "eigh", bus, 0.8),
-    row("spectrum-eigh-2000", "eigh", partial(matrices.symmetric, 2000), 1.2),
-    timed("spectrum-eigh-top10", leading_eigenpairs, 1),
-    timed("spectrum-low_rank-10", low_rank, 5),
-    row("qr-1000x1000", "qr", partial(matrices.general, N, N), 1.5),
-    row("qr-100000x64", "qr", partial(matrices.general, 100_000, 64), 5),
+    row("spectrum-lstsq-condition1e10", "condition 1e10", "lstsq", HARD["condition1e10"], 0.8),
     *(
-        row(f"stack-svd-8x8-{name}", "svd", partial(tied_stack, 100_000, values), 15)
+        timed(
+            f"spectrum-{job}-graded",
+            f"`{job}`, columns graded over 1e15",
+            partial(graded, job, 15),
+            0.6,
+        )
+        for job in ("svd", "svdvals")
+    ),
+    row(
+        "spectrum-eigh-covariance",
+        "a covariance whose deviations span 100 times",
+        "eigh",
+        partial(matrices.covariance, N, 2),
+        0.8,
+    ),
+    row("spectrum-eigh-1138bus", "the power network 1138bus", "eigh", bus, 0.8),
+    row("spectrum-eigh-2000", "n = 2,000", "eigh", partial(matrices.symmetric, 2000), 1.2),
+    timed(
+        "spectrum-eigh-top10",
+        "The top 10 eigenpairs of an RBF kernel",
+        partial(leading_eigenpairs, N),
+        1,
+    ),
+    timed(
+        "spectrum-eigh-top10-n150",
+        "The top 10 eigenpairs, n = 150",
+        partial(leading_eigenpairs, 150),
+        1,
+    ),
+    timed("qr-pivoted", "Pivoted `qr`, n = 800", pivoted_qr, 1),
+    timed(
+        "spectrum-low_rank-10",
+        "`low_rank(rank=10)` of an RBF kernel, against a whole SVD",
+        low_rank,
+        5,
+    ),
+    row("qr-1000x1000", "n = 1,000", "qr", partial(matrices.general, N, N), 1.5),
+    row("qr-100000x64", "100,000 × 64", "qr", partial(matrices.general, 100_000, 64), 5),
+    *(
+        row(
+            f"stack-svd-8x8-{name}",
+            f"100,000 of 8 × 8 with the values {values}",
+            "svd",
+            partial(tied_stack, 100_000, values),
+            15,
+        )
         for name, values in TIED.items()
     ),
     *opt_in(
-        row(f"cliffs-{job}-{name}", job, make, 0.6)
+        row(f"cliffs-{job}-{name}", in_words(name), job, make, 0.6)
         for job in ("svd", "svdvals")
         for name, make in SWEEP.items()
     ),
     *opt_in(
-        row(f"cliffs-eigh-deviations1e{p}", "eigh", partial(matrices.covariance, N, p), 0.6)
+        row(
+            f"cliffs-eigh-deviations1e{p}",
+            f"a covariance whose deviations span {p} decades",
+            "eigh",
+            partial(matrices.covariance, N, p),
+            0.6,
+        )
         for p in (0, 1, 1.5, 3, 3.9, 4.1, 6, 12, 40)
     ),
 ]

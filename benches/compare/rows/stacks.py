@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from compare.matrices import STACKS, general, positive_definite
+from compare.matrices import STACKS, general, positive_definite, stack_title
 from compare.row import agree, timed
 from compare.timing import Side
 from gramian import linalg
@@ -26,8 +26,17 @@ def solve(shape):
 
 
 ROWS = [
-    timed(f"stack-cholesky-{size}", partial(cholesky, shape), 5) for size, shape in STACKS.items()
+    timed(
+        f"stack-cholesky-{size}", f"`cholesky`, {stack_title(shape)}", partial(cholesky, shape), 5
+    )
+    for size, shape in STACKS.items()
 ] + [
-    timed(f"stack-solve-{size}", partial(solve, shape), 6, check=TO_THE_CONDITION)
+    timed(
+        f"stack-solve-{size}",
+        f"`solve`, {stack_title(shape)}",
+        partial(solve, shape),
+        6,
+        check=TO_THE_CONDITION,
+    )
     for size, shape in STACKS.items()
 ]

@@ -5,18 +5,20 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
-from compare.matrices import STACKS, general
+from compare.matrices import STACKS, general, stack_title
 from compare.row import agree, timed
 from compare.timing import Side
 from gramian import linalg
 
 GRADING = 1e-20
 GRADED_STACK = 1000
+# dgejsv's modes, by the scalings under which they keep small singular values. The first is its
+# plain one, and as accurate on these rows' matrices. The second sorts the rows, which is slow.
+COLUMN_SCALING, ROW_AND_COLUMN_SCALING = 0, 2
 
 
-def dgejsv(a):
-    # joba=2 is the mode that keeps small singular values under row and column scaling.
-    values, U, V, work, _, info = lapack.dgejsv(a, joba=2)
+def dgejsv(a, mode=COLUMN_SCALING):
+    values, U, V, work, _, info = lapack.dgejsv(a, joba=mode)
     if info:
         raise np.linalg.LinAlgError(f"dgejsv returned {info}")
     return U, values * (work[0] / work[1]), V.T
@@ -58,13 +60,16 @@ def sides(shape):
     yield side("NumPy", partial(np.linalg.svd, full_matrices=False), a, aside=single)
 
 
-def row(name, shape, target):
-    return timed(name, partial(sides, shape), target, check=agree(1e-11))
+def row(name, title, shape, target):
+    return timed(name, title, partial(sides, shape), target, check=agree(1e-11))
 
 
 ROWS = [
-    row("svd-256x256", (256, 256), 6),
-    row("svd-1000x1000", (1000, 1000), 6),
-    row("svd-100000x64", (100_000, 64), 3),
-    *(row(f"stack-svd-{size}", shape, 20) for size, shape in STACKS.items()),
+    row("svd-256x256", "Thin `svd`, n = 256", (256, 256), 6),
+    row("svd-1000x1000", "Thin `svd`, n = 1,000", (1000, 1000), 6),
+    row("svd-100000x64", "Thin `svd`, 100,000 × 64", (100_000, 64), 3),
+    *(
+        row(f"stack-svd-{size}", f"`svd`, {stack_title(shape)}", shape, 20)
+        for size, shape in STACKS.items()
+    ),
 ]

@@ -84,7 +84,8 @@ def row(task, name):
     # scikit-learn sums float32 rows in float32.
     check = agree(1e-3 if case.dtype is np.float32 else 1e-7)
     check = loss_no_higher if task == "logistic" else check
-    return timed(f"sweep-{task}-{name}", partial(TASKS[task], case), 1, check=check)
+    title = f"{task.replace('-', ' ')}, {case.n:,} × {case.d}, k = {case.k} ({name})"
+    return timed(f"sweep-{task}-{name}", title, partial(TASKS[task], case), 1, check=check)
 
 
 def applies(task, name):

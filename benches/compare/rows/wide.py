@@ -40,17 +40,39 @@ def embeddings(pair):
 
 
 ROWS = [
-    timed("wide-ridge", partial(regression, RIDGE, 1_000, 10_000), 1.5),
-    timed("wide-ridge-integers", partial(regression, RIDGE, 1_000, 10_000, dtype=np.int8), 1.5),
-    timed("wide-linear", partial(regression, LINEAR, 1_000, 10_000), 1.5),
-    timed("wide-ridge-targets", partial(regression, RIDGE, 300, 20, 4_000), 1),
-    timed("wide-lda", discriminant, 1.5, check=loss_no_higher),
-    timed("wide-pca-all", all_components, 1.5),
+    timed("wide-ridge", "`Ridge`, 1,000 × 10,000", partial(regression, RIDGE, 1_000, 10_000), 1.5),
+    timed(
+        "wide-ridge-integers",
+        "`Ridge`, 1,000 × 10,000 of int8",
+        partial(regression, RIDGE, 1_000, 10_000, dtype=np.int8),
+        1.5,
+    ),
+    timed(
+        "wide-linear",
+        "`LinearRegression`, 1,000 × 10,000",
+        partial(regression, LINEAR, 1_000, 10_000),
+        1.5,
+    ),
+    timed(
+        "wide-ridge-targets",
+        "`Ridge`, 300 × 20 with 4,000 targets",
+        partial(regression, RIDGE, 300, 20, 4_000),
+        1,
+    ),
+    timed("wide-lda", "LDA, 200 × 3,000", discriminant, 1.5, check=loss_no_higher),
+    timed("wide-pca-all", "`PCA()`, 500 × 10,000", all_components, 1.5),
     timed(
         "wide-embeddings-pca",
+        "`PCA(50)`, all 4,000 embeddings",
         partial(embeddings, PCA.using(n_components=50)),
         1.5,
         check=agree(1e-3),
     ),
-    timed("wide-embeddings-logistic", partial(embeddings, LOGISTIC), 1, check=loss_no_higher),
+    timed(
+        "wide-embeddings-logistic",
+        "`LogisticRegression`, all 4,000 embeddings",
+        partial(embeddings, LOGISTIC),
+        1,
+        check=loss_no_higher,
+    ),
 ]

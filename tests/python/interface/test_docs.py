@@ -1,12 +1,13 @@
-"""The manual's examples run, its links hold, and its chart is current."""
+"""The manual's examples run, its links hold, and its figures are current."""
 
 import doctest
 import importlib
+import os
 import pkgutil
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
-from xml.etree import ElementTree as ET
 
 import pytest
 
@@ -76,8 +77,9 @@ def test_every_public_module_has_a_reference_page():
     assert {name for name in MODULES if "._" not in name} - shown == {"gramian.scipy"}
 
 
-def test_chart_is_current():
-    headlines = runpy.run_path(ROOT / "docs/scripts/chart.py")["headlines"]()
-    drawn = [text.text for text in ET.parse(ROOT / "docs/speed-ups.svg").iterfind(".//{*}text")]
-    expected = [task for task, _, _ in headlines] + [f"{n}× {peer}" for _, peer, n in headlines]
-    assert drawn[:-1] == expected, "Run make chart"
+def test_figures_are_those_of_the_stored_results():
+    path = os.pathsep.join([str(ROOT / "benches"), str(Path(gramian.__file__).parents[1])])
+    command = [sys.executable, "-m", "compare.figures", "--check"]
+    env = os.environ | {"PYTHONPATH": path}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
