@@ -30,7 +30,7 @@ def command_line() -> argparse.ArgumentParser:
         "--peer-seconds",
         type=float,
         default=10,
-        help="time for a peer's runs in one row, and a twentieth of it in the large groups; "
+        help="time for a peer's runs in one row, and a fifth of it in the large groups; "
         "it always gets one run (default: 10)",
     )
     return parser

@@ -131,7 +131,7 @@ def opt_in(rows: Iterable[Row]) -> list[Row]:
     """Mark a group of rows so many that they run only on request, and their peers only briefly."""
 
     def briefly(row: Row, options: Options) -> Outcome:
-        return row.measure(replace(options, peer_seconds=options.peer_seconds / 20))
+        return row.measure(replace(options, peer_seconds=options.peer_seconds / 5))
 
     return [replace(row, measure=partial(briefly, row), opt_in=True) for row in rows]
 
