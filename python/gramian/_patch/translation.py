@@ -141,6 +141,11 @@ class _Penalised(Translation):
         _refuse_if(given.get("alpha") == 0, "scikit-learn warns of alpha=0")
         return given | {"tol": None}
 
+    def attributes(self, ours: Any, model: Any, X: Any) -> Named:
+        ratios = (getattr(each, "l1_ratio", 1) for each in (ours, model))
+        _refuse_if(not np.array_equal(*ratios), "its l1_ratio was set by hand")
+        return shared_attributes(ours)
+
 
 class _LogisticRegression(Translation):
     def options(self, given: Named, defaults: Named, X: Any) -> Named:

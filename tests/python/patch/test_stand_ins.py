@@ -275,3 +275,11 @@ def test_to_sklearn_gives_the_class_that_the_program_sees(patched, blobs):
     X, _ = blobs()
     assert type(gr.PCA(2).fit(X).to_sklearn()) is decomposition.PCA
     assert patched() == []
+
+
+def test_a_lasso_with_another_l1_ratio_goes_to_scikit_learn(patched, blobs):
+    X, y = blobs()
+    lasso = find("Lasso")(0.1)
+    lasso.l1_ratio = 0.5
+    assert_allclose(lasso.fit(X, y).coef_, unpatched(find("ElasticNet")(0.1)).fit(X, y).coef_)
+    assert places(patched()) == ["scikit-learn"]
