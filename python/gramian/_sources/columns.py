@@ -82,6 +82,11 @@ def as_labels(name: str, y: Any, extent: Extent) -> Any:
 def as_factors(name: str, groups: Any, extent: Extent) -> tuple[Any, ...]:
     """Return one or two columns of labels, each as ``as_labels`` does."""
     factors: Any
+    if isinstance(groups, str):
+        raise ValueError(
+            f"{name}={groups!r} names a column, which only a scan can look up. Pass the column "
+            "itself, or gr.scan(table) for X."
+        )
     if is_frame(groups):
         factors = frame_columns(groups)
     elif is_instance(groups, "pyarrow", "Array", "ChunkedArray") or (
@@ -98,6 +103,16 @@ def as_factors(name: str, groups: Any, extent: Extent) -> tuple[Any, ...]:
             f"{np.shape(groups)}.{further}"
         )
     return tuple(as_labels(name, factor, extent) for factor in factors)
+
+
+def as_clusters(name: str, clusters: Any, extent: Extent) -> tuple[Any, ...]:
+    # A panel's index would pass for one column of pairs, which puts each row in its own cluster.
+    if is_instance(clusters, "pandas", "MultiIndex"):
+        raise ValueError(
+            f"{name} is a MultiIndex. Pass index.to_frame() to cluster by both of its levels, or "
+            "index.get_level_values(level) for one."
+        )
+    return as_factors(name, clusters, extent)
 
 
 def as_reals(name: str, values: Any, extent: Extent) -> Array:
@@ -148,8 +163,10 @@ def as_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) ->
 
 def check_length(name: str, length: int, n_rows: int | str) -> None:
     if length != n_rows:
+        may_be_names = length == 2 and name in ("groups", "clusters")
+        other = ", or a tuple to name two columns of a scan" if may_be_names else ""
         raise ValueError(
-            f"{name} has {length} entries, but X has {n_rows} rows. Give one for each row."
+            f"{name} has {length} entries, but X has {n_rows} rows. Give one for each row{other}."
         )
 
 

@@ -16,13 +16,20 @@ import numpy as np
 
 from gramian._base.types import Array, Codes
 from gramian._sources.base import Chunk, Source
-from gramian._sources.columns import Extra, as_factors, as_labels, exact_array, may_be_rounded
+from gramian._sources.columns import (
+    Extra,
+    as_clusters,
+    as_factors,
+    as_labels,
+    exact_array,
+    may_be_rounded,
+)
 from gramian._sources.matrices import REAL_KINDS, is_missing
 from gramian._sources.passes import changed
 
 LABELS = Extra("labels", as_labels, is_outcome=True)
 GROUPS = Extra("groups", as_factors, stands_alone=True)
-CLUSTERS = Extra("clusters", as_factors)
+CLUSTERS = Extra("clusters", as_clusters)
 
 
 def encode_labels(chunk: Chunk) -> tuple[Array, Codes]:

@@ -112,7 +112,12 @@ def sandwich(
         for block, meat in enumerate(meats):
             covariance[block] = _gramian.mirrored(_congruence(estimate.root, meat))
     variances = covariance.diagonal(axis1=1, axis2=2).reshape(k, width)
-    _lose(errors, (variances < 0) & (len(inference.clusters) == 2), names, _NEGATIVE)
+    is_negative = (variances < 0) & (len(inference.clusters) == 2)
+    if estimate.absorbed:
+        # Residuals sum to zero in every level, so clustering by the factors leaves the intercept
+        # only the term that is subtracted. That says nothing of the data.
+        errors[is_negative[:, -1] & np.isfinite(errors[:, -1]), -1] = np.nan
+    _lose(errors, is_negative, names, _NEGATIVE)
     scales = np.broadcast_to(scales, k)[:, None]
     errors = np.where(np.isfinite(errors), np.sqrt(np.abs(variances)) * scales, errors)
     slopes = np.arange(q).reshape(-1, width)[:, :-1].ravel()

@@ -414,3 +414,25 @@ def test_clusters_are_routed_on_request():
 def test_a_sparse_target_is_refused_by_name():
     with pytest.raises(TypeError, match=r"y is a sparse matrix.*y\.toarray\(\)"):
         gr.Ridge().fit(X, sparse.csr_array(Y))
+
+
+def test_clustering_by_both_absorbed_factors_does_not_warn_of_the_intercept():
+    model = gr.LinearRegression(cov_type="cluster")
+    model.fit(X - X.mean(axis=0), y, groups=BOTH, clusters=BOTH)
+    assert np.isnan(model.intercept_stderr_)
+    found = model.coef_stderr_
+    assert_allclose(found, model.fit(X, y, groups=BOTH, clusters=BOTH).coef_stderr_)
+
+
+def test_clusters_in_a_mistaken_form_are_refused_with_one_that_works():
+    model, index = gr.LinearRegression(cov_type="cluster"), pd.MultiIndex.from_arrays(BOTH.T)
+    frame = pd.DataFrame({"x": X[:, 0], "firm": FIRM, "year": YEAR})
+    for rows, clusters, remedy in [
+        (X, index, "to_frame"),
+        (frame, "firm", "gr.scan"),
+        (gr.scan(frame), ["firm", "year"], "a tuple"),
+    ]:
+        with pytest.raises(ValueError, match=remedy):
+            model.fit(rows, y, clusters=clusters)
+    found = model.fit(X, y, clusters=index.to_frame()).coef_cov_
+    assert_allclose(found, least_squares("cluster", BOTH, A, y)[:3, :3])
