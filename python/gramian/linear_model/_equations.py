@@ -31,6 +31,8 @@ from gramian.linear_model._summary import (
 
 # What a fit to sparse rows is taken to need, when routes are compared.
 _USUAL_PASSES = 60
+# Beside the square of a mean, a variance of this share of it keeps three or four digits.
+_SWAMPED = 1e-12
 
 
 class Equations(NamedTuple):
@@ -42,6 +44,8 @@ class Equations(NamedTuple):
     squares: Floats
     centre: Floats
     weight: float
+    # See ``_swamped_columns``.
+    swamped: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, data: RegressionData, d: int, intercept: bool) -> Equations:
@@ -55,13 +59,15 @@ class Equations(NamedTuple):
         else:
             gram, cross, squares = scatter[:d, :d], scatter[d:, :d], scatter.diagonal()[d:]
         gram, cross, squares = gram / weight, cross / weight, squares.clip(min=0) / weight
+        swamped: tuple[int, ...] = ()
         if not intercept:
             with np.errstate(over="ignore"):
                 check_squares(weight * np.square(mean))
+            swamped = _swamped_columns(mean[:d], gram.diagonal())
             gram += np.outer(mean[:d], mean[:d])
             cross += np.outer(mean[d:], mean[:d])
             squares += np.square(mean[d:])
-        return cls(gram, cross, squares, data.mean * intercept, weight)
+        return cls(gram, cross, squares, data.mean * intercept, weight, swamped)
 
     def quadratic(self, target: int = 0, start: Floats | None = None) -> Quadratic:
         linear = np.ascontiguousarray(self.cross[target])
@@ -72,6 +78,14 @@ class Equations(NamedTuple):
         d, (high, low) = slopes.shape[1], self.centre
         at_centre = high[d:] + (low[d:] - (slopes * low[:d]).sum(axis=1))
         return Affine.about(high[:d].copy(), slopes, at_centre)
+
+
+def _swamped_columns(means: Floats, variances: Floats) -> tuple[int, ...]:
+    """Return the columns whose uncentred products cannot tell them from another's offset."""
+    is_far = variances < _SWAMPED * np.square(means)
+    # Those that vary only by rounding have nothing to lose.
+    varies = variances > _SWAMPED**2 * np.square(means)
+    return tuple(np.flatnonzero(is_far & varies).tolist()) if is_far.sum() > 1 else ()
 
 
 def plain_moments(chunk: Chunk) -> Doubled:
@@ -144,6 +158,7 @@ class HeldRows(NamedTuple):
     weight: Floats
     origin: Floats
     intercept: bool
+    swamped: tuple[int, ...]
 
     @classmethod
     def of(cls, rows: AllRows, intercept: bool) -> HeldRows:
@@ -152,7 +167,10 @@ class HeldRows(NamedTuple):
         if is_sparse(chunk.rows):
             origin[: len(rest)] -= rest
         targets = np.ascontiguousarray(chunk.target.T)
-        return cls(columns, targets, weight_of(chunk), origin, intercept)
+        (weight,), (mean,), _, (squares,) = rows.moments
+        d = len(rest)
+        swamped = () if intercept else _swamped_columns(mean[:d], squares[:d] / weight)
+        return cls(columns, targets, weight_of(chunk), origin, intercept, swamped)
 
     def equations(self, counts: Array | int = 1) -> Equations:
         """Return those of the rows, each taken so many times."""
@@ -164,7 +182,8 @@ class HeldRows(NamedTuple):
         means = products[0] * self.intercept
         hessian = self.columns.hessian(shares[None], offsets=means if self.intercept else None)
         centre = np.stack([self.origin, np.append(means, levels)])
-        return Equations(hessian, products[1:], (shares * targets**2).sum(axis=1), centre, weight)
+        squares = (shares * targets**2).sum(axis=1)
+        return Equations(hessian, products[1:], squares, centre, weight, self.swamped)
 
     def mean_squared_errors(
         self, counts: Array, fitted: Equations, columns: Array, slopes: Floats

@@ -14,7 +14,12 @@ from gramian._base.types import DataLike, Floats, Seed
 from gramian._optimize.lasso import solve_paths
 from gramian._sources import Source, as_source
 from gramian.linear_model._equations import AllRows, Equations, HeldRows, plain_moments, suits_rows
-from gramian.linear_model._penalised import check_descent, elastic_net, warn_unless_converged
+from gramian.linear_model._penalised import (
+    check_descent,
+    elastic_net,
+    warn_of_offsets,
+    warn_unless_converged,
+)
 from gramian.linear_model._summary import RegressionSummary, gather
 
 # The grid of a target that no column explains, as in scikit-learn.
@@ -100,6 +105,7 @@ def enet_path(
     start = None if coef_init is None else check_floats("coef_init", coef_init, (d,))
     (path,) = solve_paths([equations.quadratic(0, start)], grid, elastic_net(options, l1_ratio))
     warn_unless_converged([path])
+    warn_of_offsets(equations, source.column_names)
     found = grid, path.coefficients(d).T.astype(source.dtype, copy=False), path.gaps
     return (*found, path.iterations) if return_n_iter else found
 

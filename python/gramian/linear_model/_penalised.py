@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian._base.checks import check_choice, check_integer, check_number, warn
+from gramian._base.checks import check_choice, check_integer, check_number, name_columns, warn
 from gramian._base.storage.records import record
 from gramian._base.types import Array, DataLike
 from gramian._optimize.lasso import MOST_ITERATIONS, Descent, Path
@@ -19,6 +19,7 @@ from gramian._sources import as_source
 from gramian._stats.affine import Affine
 from gramian.linear_model._base import COEFFICIENTS, LinearModel
 from gramian.linear_model._effects import predict_chunk, r_squared
+from gramian.linear_model._equations import Equations
 
 # The share of the L1 penalty by which the optimality conditions of a default fit may fail.
 _SLACK = 1e-11
@@ -96,5 +97,15 @@ def warn_unless_converged(paths: Iterable[Path]) -> None:
             f"Coordinate descent did not converge in {max(unfinished[0].iterations)} iterations: "
             f"the duality gap is {max(path.gaps.max() for path in unfinished):.3g}. "
             "Raise max_iter, tol or the penalty.",
+            ConvergenceWarning,
+        )
+
+
+def warn_of_offsets(equations: Equations, names: tuple[str, ...] | None) -> None:
+    if equations.swamped:
+        warn(
+            f"The mean is over a million deviations in {name_columns(equations.swamped, names)}. "
+            "Without an intercept, rounding then hides the variation from coordinate descent, and "
+            "the fit may be far from the optimum. Use fit_intercept=True, or subtract the offsets.",
             ConvergenceWarning,
         )

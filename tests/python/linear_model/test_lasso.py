@@ -182,3 +182,19 @@ def test_a_positive_fit_has_no_standard_errors():
 def test_bad_options_are_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
         gr.ElasticNet(**options).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (20, 80)])
+def test_offsets_that_swamp_a_fit_without_an_intercept_give_a_warning(shape):
+    X, y = table("plain", *shape)
+    X[:, 0] += 1e9
+    gr.Lasso(0.1, fit_intercept=False).fit(X, y)  # One such column only plays the intercept.
+    X[:, 1] += 1e9
+    gr.Lasso(0.1).fit(X, y)
+    for fit in (
+        gr.Lasso(0.1, fit_intercept=False).fit,
+        gr.LassoCV(alphas=2, fit_intercept=False).fit,
+        gr.lasso_path,
+    ):
+        with pytest.warns(ConvergenceWarning, match="million deviations in columns 0, 1"):
+            fit(X, y)
