@@ -16,6 +16,8 @@ _NEGLIGIBLE = 1e-100
 _FARTHEST = 1e100
 # Whitening would otherwise blow up the rounding in collinear columns.
 _LEAST_CORRELATION = 1e-6
+# With fewer rows a column, whitening leaves all rows about equally far apart.
+_ROWS_TO_WHITEN = 3
 # Two metrics that stretch no direction by more than this, beside another, divide rows alike.
 _LIKE_VARIANCES = 2.0
 # Twice a Gaussian's.
@@ -78,7 +80,7 @@ class Points(NamedTuple):
         if units.max() > _LIKE_VARIANCES * units.min():
             factors = excess**-0.5
             yield standard._mapped(lambda points: points * factors)
-        if whitened:
+        if whitened and len(self.filled) >= _ROWS_TO_WHITEN * len(self.variances):
             statistics = _gramian.group_moments(standard.filled, self.weight, None, 1, "full")
             correlations = _gramian.gaussian_estimate("full", statistics, ridge=_LEAST_CORRELATION)[
                 2

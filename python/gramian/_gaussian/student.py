@@ -93,13 +93,16 @@ def _information(inverse_df: Floats, d: int) -> Floats:
 
 
 def _fenced(rows: Floats) -> Floats:
-    """Return the rows themselves, or a copy whose cells are moved inside their column's fences."""
+    """Return the rows themselves, or a copy with each outlier moved to its nearest inlier."""
     ascending = np.sort(rows, axis=0)
     last = np.maximum(np.count_nonzero(~np.isnan(ascending), axis=0) - 1, 0)
     low, high = ascending[[last // 4, last - last // 4], np.arange(rows.shape[1])]
     reach = np.where(high > low, _FENCE * (high - low), np.inf)
-    low, high = np.nan_to_num(low) - reach, np.nan_to_num(high) + reach
-    return rows.clip(low, high) if ((rows < low) | (rows > high)).any() else rows
+    is_outlier = (rows < low - reach) | (rows > high + reach)
+    if not is_outlier.any():
+        return rows
+    inliers = np.where(is_outlier, np.nan, rows)
+    return np.where(is_outlier, rows.clip(np.fmin.reduce(inliers), np.fmax.reduce(inliers)), rows)
 
 
 class StudentChart:

@@ -69,7 +69,7 @@ class _Solver:
         self._objective, self._l1, self._is_sparse = objective, l1, is_sparse
         # The working set ends with the intercept.
         self._columns: Array = np.array([len(l1) - 1])
-        # The damping of a step, over the largest violation. It follows how well the model foretells.
+        # The damping of a step, over the largest violation. It follows how well the model fits.
         self._caution = 1.0
         self._model: _FormedHessian | _HeldHessian | None = None
 

@@ -9,14 +9,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gramian import _gramian
 from gramian._base.checks import check_floats, name_columns, warn
 from gramian._base.storage.records import record
 from gramian._base.storage.rules import Layout, array
 from gramian._base.types import Array, Floats, Seed
 from gramian._em.starts import Starter
 from gramian._gaussian.covariances import PUBLIC_SHAPE, covariance_model
+from gramian._gaussian.floors import CORRELATION_FLOOR
+from gramian._gaussian.shrinkage import ROWS_PER_COLUMN
 from gramian._gaussian.student import StudentFamily, StudentParameters, StudentStatistics
 from gramian._sources import Source
+from gramian._stats.groups import diagonals
 from gramian._stats.survey import Survey
 from gramian.mixture._arguments import check_table, check_weights
 from gramian.mixture._base import mixture_state
@@ -199,13 +203,30 @@ class StudentMixture(EllipticalMixture[StudentParameters]):
 
     def _survey(self, source: Source) -> Survey:
         survey = super()._survey(source)
-        if self._given_df() is None and len(constant := np.flatnonzero(survey.variances == 0)):
+        if self._given_df() is None and (flat := self._flat_columns(survey)):
             warn(
-                f"X is constant in {name_columns(constant, source.column_names)}, which counts as "
-                "a dimension in which no row is far, and so distorts df_. Drop what is constant, "
-                "or give df a number."
+                f"X is {flat}, which counts as a dimension in which no row is far, and so distorts "
+                "df_. Drop it, or give df a number."
             )
         return survey
+
+    def _flat_columns(self, survey: Survey) -> str:
+        """Describe any constant columns, or else the first that the earlier ones determine."""
+        names, rows = survey.source.column_names, survey.first_draw.chunk.rows
+        if len(constant := np.flatnonzero(survey.variances == 0)):
+            return f"constant in {name_columns(constant, names)}"
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        model = covariance_model(self.covariance_type)
+        if model.has_correlations and len(rows) >= ROWS_PER_COLUMN * rows.shape[1]:
+            scatter = _gramian.group_moments(rows, None, None, 1, "full")[3]
+            # Columns that vary only outside the sample are no concern here.
+            variances = diagonals(scatter)
+            variances[:] = np.where(variances > 0, variances * (1 - CORRELATION_FLOOR), 1)
+            try:
+                _gramian.gaussian_factor("full", scatter)
+            except _gramian.NotPositiveDefiniteError as error:
+                return f"a combination of its earlier columns in {name_columns([error.pivot], names)}"
+        return ""
 
     def _starter(self, survey: Survey) -> Starter[StudentParameters]:
         fixed = tuple("covariances" if name == "scales" else name for name in self._fixed_names())

@@ -150,11 +150,18 @@ impl Constraint {
         let spectra = variances.chunks_exact_mut(d);
         for_each_matrix(Form::Full, d, 300 + 20 * d, spectra, covariances, |values, matrix| {
             let eigen = SymmetricEigen::new(MatRef::col_major(matrix, d, d), Vectors::Thin)?;
-            values.iter_mut().zip(eigen.values).for_each(|(to, value)| *to = value.max(0.0));
+            for (place, axis) in eigen.vectors.column_iter().enumerate() {
+                // An eigenvalue is zero if it is only what rounding leaves of a sum that cancels.
+                let terms = axis.iter().zip(matrix.iter().step_by(d + 1));
+                let size: f64 = terms.map(|(entry, variance)| entry * entry * variance).sum();
+                let is_real = eigen.values[place] > 8.0 * d as f64 * f64::EPSILON * size;
+                values[place] = if is_real { eigen.values[place] } else { 0.0 };
+            }
             matrix.copy_from_slice(eigen.vectors.as_slice());
             Ok(())
         })?;
         self.fit_variances(weights, &mut variances, volumes)?;
+        require_positive(&variances, d)?;
         for_each_matrix(
             Form::Full,
             d,

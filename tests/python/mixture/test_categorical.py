@@ -197,3 +197,9 @@ def test_bad_input_leaves_the_model_unfitted(options, X, message):
     with pytest.raises((ValueError, TypeError), match=message):
         model.fit(X)
     assert not hasattr(model, "categories_")
+
+
+def test_bins_are_saved(rng, tmp_path):
+    frame = pd.DataFrame({"x": pd.cut(rng.normal(size=60), 3), "n": pd.cut(range(60), [-1, 9, 60])})
+    gr.save(model := gr.CategoricalMixture().fit(frame), tmp_path / "model.npz")
+    assert gr.load(tmp_path / "model.npz").score(frame) == model.score(frame)

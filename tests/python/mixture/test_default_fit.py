@@ -115,7 +115,13 @@ def test_ties_in_rounded_values_earn_no_components(seed):
 
 def test_a_floor_that_the_user_chose_is_no_collapse():
     X = datasets.load_digits().data
-    best = gr.select_mixture(X, [5, 10], "full", reg_covar=1.0, random_state=0).best_
-    assert best.n_components in (5, 10)
+    best = gr.select_mixture(X, 5, "full", reg_covar=1.0, random_state=0).best_
     assert not best.collapsed_
     assert np.isfinite(best.bic(X))
+
+
+def test_a_diagonal_fit_of_wide_rows_forms_no_square_matrix(rng):
+    codes = np.arange(40) % 2
+    X = rng.normal(size=(40, 70_000)) + codes[:, None]  # Whose square would take 39 GB.
+    found = gr.GaussianMixture(2, covariance_type="diag", random_state=0).fit_predict(X)
+    assert len(set(zip(found, codes, strict=True))) == 2

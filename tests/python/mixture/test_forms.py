@@ -184,3 +184,9 @@ def test_the_best_bic_is_no_worse_than_mclusts(reference_data, name, published):
         X = frame.drop(columns=["rownames", "index"], errors="ignore")
     best = gr.select_mixture(X, range(1, 9), "all", random_state=0).best_
     assert best.bic(X) < published + 0.005
+
+
+def test_rounding_is_no_spread_along_a_components_own_axis(rng):
+    X = rng.normal(size=(6, 4))
+    with pytest.raises(ValueError, match="singular"):
+        fit("EEV", X, 2, {"labels": np.arange(6) % 2}, reg_covar=0)

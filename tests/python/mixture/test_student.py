@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
+from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
 import gramian as gr
@@ -172,3 +173,16 @@ def test_a_constant_column_is_named_if_it_would_distort_the_degrees_of_freedom(r
     with pytest.warns(UserWarning, match="constant in column 1"):
         gr.StudentMixture().fit(X)
     assert gr.StudentMixture(df=4).fit(X).means_[0, 1] == pytest.approx(1)
+
+
+def test_a_collinear_column_is_named(rng):
+    X = rng.normal(size=(200, 3))
+    with pytest.warns(UserWarning, match="earlier columns in column 3"):
+        gr.StudentMixture().fit(np.c_[X, X[:, 0] - X[:, 2]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_wild_rows_leave_the_species_their_components(seed):
+    X = load_iris().data
+    wild = np.vstack([X, [[50, 3, 1, 0], [5, 3, -40, 1], [6, 30, 5, 2]]])
+    assert np.bincount(gr.StudentMixture(3, random_state=seed).fit(wild).predict(X)).min() > 30

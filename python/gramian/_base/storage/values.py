@@ -2,8 +2,11 @@
 
 import datetime as dt
 import math
+import sys
 from collections.abc import Callable
 from decimal import Decimal
+from importlib import import_module
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -62,6 +65,8 @@ def encode(value: Any, place: str, arrays: dict[str, Array]) -> Any:
     for tag, (cls, write, _) in _TEXTS.items():
         if isinstance(value, cls) and not isinstance(value, np.generic):
             return {tag: write(value)}
+    if _is_numeric_interval(value):
+        return {"interval": each((value.left, value.right, value.closed))}
     if hasattr(kind, "__array__") and not np.ma.is_masked(value):
         array = np.asarray(value)
         if array.dtype.kind in "OT":
@@ -103,6 +108,8 @@ def decode(node: Any, arrays: dict[str, Array]) -> Any:
             return dict(pairs)
         case "timedelta", int(microseconds):
             return microseconds * _MICROSECOND
+        case "interval", [left, right, str(closed)]:
+            return import_module("pandas").Interval(left, right, closed)
         case "generator" | "random_state", dict(state):
             return _decode_random(tag, state)
         case _, list(items) if tag in _COLLECTIONS:
@@ -114,6 +121,12 @@ def decode_fields(node: Any, arrays: dict[str, Array]) -> dict[str, Any]:
     if not isinstance(node, dict):
         raise ValueError(f"a {type(node).__name__} stands in place of named values")
     return {name: decode(value, arrays) for name, value in node.items()}
+
+
+def _is_numeric_interval(value: Any) -> bool:
+    """Say whether this is a bin such as ``pandas.cut`` makes of numbers."""
+    pandas = sys.modules.get("pandas")
+    return bool(pandas and isinstance(value, pandas.Interval) and isinstance(value.left, Real))
 
 
 def _is_numeric(dtype: str) -> bool:
