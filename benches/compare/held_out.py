@@ -16,6 +16,8 @@ from compare.scores import ACCURACY, ADJUSTED_RAND, HELD_OUT_LIKELIHOOD, RMSE, V
 from compare.timing import Side
 
 PEER_MODULES = decomposition, discriminant_analysis, linear_model, mixture
+# A large problem warms up on its first rows.
+LARGE_CELLS, WARM_UP_ROWS = 10**6, 200
 
 
 def split(X, y):
@@ -50,11 +52,17 @@ def fits(models, X, X_test, y, y_test, score=score):
     # Each library has its own remarks on collinear or constant columns.
     warnings.simplefilter("ignore")
 
-    def fit(model):
+    def fit(model, X=X, y=y):
         return type(model)(**model.get_params(deep=False)).fit(X, y)
 
+    def answer(model):
+        return score(model, X_test, y_test)
+
+    few = slice(WARM_UP_ROWS if np.prod(X.shape) > LARGE_CELLS else None)
     for library, model in models.items():
-        yield Side(library, partial(fit, model), lambda fitted: score(fitted, X_test, y_test))
+        yield Side(
+            library, partial(fit, model), answer, warm_up=partial(fit, model, X[few], y[few])
+        )
 
 
 def scored(name, title, sides):

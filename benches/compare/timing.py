@@ -13,6 +13,8 @@ MOST_PAUSES = 10
 SHORTEST_RUN_SECONDS = 0.02
 # A peer this many times slower than the best peer cannot catch up, and runs no more.
 HOPELESS = 2.0
+# Once our side has taken this long, more runs would say little.
+ENOUGH_SECONDS = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +69,15 @@ class Record:
 
 
 def race(sides: Sequence[Side], runs: int, peer_seconds: float) -> list[Record]:
-    """Time our side, the first, ``runs`` times, and the others as their time allows."""
+    """Time our side, the first, up to ``runs`` times, and the others as their time allows."""
     for side in sides:
         (side.warm_up or side.baseline or side.call)()
     ours, *others = records = [Record(side) for side in sides]
     for record in records:
         record.run()
     for _ in range(runs - 1):
-        ours.run()
+        if ours.spent < ENOUGH_SECONDS:
+            ours.run()
         best = min((other.seconds for other in others if not other.side.aside), default=math.inf)
         for other in others:
             matters = other.side.aside or other.seconds <= HOPELESS * abs(best)

@@ -1,6 +1,7 @@
 """The command line of `make figures`. A failed row, or a stale page, sets the exit status."""
 
 import argparse
+import math
 import sys
 import time
 
@@ -24,6 +25,7 @@ def command_line() -> argparse.ArgumentParser:
     add("--runs", type=int, default=3, help="timed runs to take the best of (default: 3)")
     add("--peer-seconds", type=float, default=3, help="as for make bench (default: 3)")
     add("--row-seconds", type=float, default=150, help="when a row is given up (default: 150)")
+    add("--minutes", type=float, default=math.inf, help="start no row after so long")
     return parser
 
 
@@ -39,6 +41,9 @@ def measure(rows: list[Row], results: Results, arguments: argparse.Namespace) ->
     options = Options(arguments.runs, arguments.peer_seconds, ours_only=False)
     start, failed = time.monotonic(), []
     for number, row in enumerate(rows, 1):
+        if time.monotonic() - start > 60 * arguments.minutes:
+            print("Out of time: --resume measures the rest")
+            break
         outcome = isolation.measure(row, options, arguments.row_seconds)
         results.record(row, outcome)
         progress = f"{number}/{len(rows)} {time.monotonic() - start:4.0f} s"

@@ -2,7 +2,8 @@
 
 A block runs from ``<!-- figures KIND PATTERN... -->`` to ``<!-- /figures -->``. Its kind is a
 function of ``blocks``, and its patterns match whole row names. A row is listed once, in the first
-``table`` or ``losses`` that matches it. A ``summary`` without patterns sums up the next block.
+``table`` or ``losses`` that matches it, and only opt-in rows may go unlisted. A ``summary`` without
+patterns sums up the next block.
 """
 
 import re
@@ -42,11 +43,13 @@ def find_blocks(rows: list[Row]) -> list[Block]:
                     matching = [unlisted.pop(row.name) for row in matching if row.name in unlisted]
                 chosen += matching
             found.append(Block(page, kind, chosen))
-    if unlisted:
-        raise ValueError(f"no table of the manual lists {', '.join(unlisted)}")
+    if forgotten := [row.name for row in unlisted.values() if not row.opt_in]:
+        raise ValueError(f"no table of the manual lists {', '.join(forgotten)}")
     for block, following in pairwise(found):
-        if block.kind == "summary" and not block.rows:
-            block.rows.extend(following.rows)
+        if block.kind == "summary":
+            block.rows[:] = [
+                row for row in block.rows or following.rows if row.name not in unlisted
+            ]
     return found
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from sklearn import datasets
+from sklearn.base import clone
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.preprocessing import scale
@@ -26,7 +27,7 @@ def impute(name):
             partial(imputer.fit_transform, holed),
             lambda filled: np.sqrt(np.square(filled - X)[holes].mean()),
             # An imputer has little to warm up but its imports and threads.
-            warm_up=partial(imputer.fit_transform, holed[:100, :4]),
+            warm_up=partial(clone(imputer).fit_transform, holed[:100, :4]),
             remark="RMSE {:.3f}".format if aside else None,
             aside=aside,
         )
