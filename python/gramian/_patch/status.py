@@ -28,9 +28,15 @@ class Status:
             sys.stderr.flush()
 
 
+def _package(names: dict[str, Any]) -> str:
+    # A worker of joblib runs one of its modules as `__main__`.
+    name: str = names.get("__package__") or names.get("__name__", "")
+    return name.partition(".")[0]
+
+
 def _call_site() -> str:
     frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+    while frame and _package(frame.f_globals) in _LIBRARIES:
         frame = frame.f_back
     if frame is None or frame.f_code.co_filename.startswith("<frozen"):
         return ""

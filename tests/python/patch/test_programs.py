@@ -127,3 +127,14 @@ def test_a_late_patch_names_what_it_does_not_reach(monkeypatch):
     finally:
         gr.unpatch_sklearn()
     assert client.Projection is decomposition.PCA
+
+
+def test_a_fit_in_a_worker_is_not_placed_in_joblib(python):
+    program = """
+        from joblib import Parallel, delayed
+        from sklearn.linear_model import Ridge
+
+        Parallel(2)([delayed(Ridge().fit)([[0], [1]], [0, 1])])
+    """
+    done = python("-m", "gramian", "-v", "program.py", program=program)
+    assert "gramian: Ridge.fit ran in gramian" in done.stderr
