@@ -142,8 +142,8 @@ class _Penalised(Translation):
         return given | {"tol": None}
 
     def attributes(self, ours: Any, model: Any, X: Any) -> Named:
-        ratios = (getattr(each, "l1_ratio", 1) for each in (ours, model))
-        _refuse_if(not np.array_equal(*ratios), "its l1_ratio was set by hand")
+        used, asked = (getattr(each, "l1_ratio", 1) for each in (ours, model))
+        _refuse_if(not np.array_equal(used, asked), "its l1_ratio was set by hand")
         return shared_attributes(ours)
 
 

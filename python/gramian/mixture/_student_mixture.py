@@ -225,7 +225,9 @@ class StudentMixture(EllipticalMixture[StudentParameters]):
             try:
                 _gramian.gaussian_factor("full", scatter)
             except _gramian.NotPositiveDefiniteError as error:
-                return f"a combination of its earlier columns in {name_columns([error.pivot], names)}"
+                return (
+                    f"a combination of its earlier columns in {name_columns([error.pivot], names)}"
+                )
         return ""
 
     def _starter(self, survey: Survey) -> Starter[StudentParameters]:
