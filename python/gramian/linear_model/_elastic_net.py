@@ -30,7 +30,7 @@ from gramian.linear_model._penalised import (
     PenalisedRegressor,
     check_descent,
     elastic_net,
-    warn_of_offsets,
+    warn_of_rounding,
     warn_unless_converged,
 )
 from gramian.linear_model._summary import RegressionSummary, gather, merge
@@ -242,8 +242,8 @@ class ElasticNet(MultiOutputMixin, PenalisedRegressor, Incremental[RegressionSum
         problems = [equations.quadratic(*each) for each in enumerate(starts)]
         paths = solve_paths(problems, [self.alpha], elastic_net(self, float(self.l1_ratio)))
         warn_unless_converged(paths)
-        warn_of_offsets(equations, columns.column_names)
         slopes = np.array([path.coefficients(columns.n_columns, 0) for path in paths])
+        warn_of_rounding(equations, slopes, self.alpha, columns.column_names)
         self._store(equations.affine(slopes), is_flat, columns.dtype)
         gaps = np.array([path.gaps[0] for path in paths], columns.dtype)
         self._store_progress([path.iterations[0] for path in paths], gaps)

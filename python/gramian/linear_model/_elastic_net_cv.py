@@ -43,7 +43,7 @@ from gramian.linear_model._penalised import (
     PenalisedRegressor,
     check_descent,
     elastic_net,
-    warn_of_offsets,
+    warn_of_rounding,
     warn_unless_converged,
 )
 
@@ -152,7 +152,7 @@ class CrossValidatedPath(PenalisedRegressor):
             problem = whole.quadratic(0, path.coefficients(d, place))
             (final,) = solve_paths([problem], [alpha], elastic_net(self, ratios[best]))
             warn_unless_converged([final])
-            warn_of_offsets(whole, source.column_names)
+            warn_of_rounding(whole, final.coefficients(d), alpha, source.column_names)
             self._store(whole.affine(final.coefficients(d)), True, source.dtype)
             self.alpha_, self.mse_path_ = alpha, errors.squeeze()
             self.alphas_ = np.array(grids) if len(grids) > 1 and np.ndim(alphas) == 0 else grids[0]

@@ -17,7 +17,7 @@ from gramian.linear_model._equations import AllRows, Equations, HeldRows, plain_
 from gramian.linear_model._penalised import (
     check_descent,
     elastic_net,
-    warn_of_offsets,
+    warn_of_rounding,
     warn_unless_converged,
 )
 from gramian.linear_model._summary import RegressionSummary, gather
@@ -105,7 +105,7 @@ def enet_path(
     start = None if coef_init is None else check_floats("coef_init", coef_init, (d,))
     (path,) = solve_paths([equations.quadratic(0, start)], grid, elastic_net(options, l1_ratio))
     warn_unless_converged([path])
-    warn_of_offsets(equations, source.column_names)
+    warn_of_rounding(equations, path.coefficients(d, -1)[None], grid[-1], source.column_names)
     found = grid, path.coefficients(d).T.astype(source.dtype, copy=False), path.gaps
     return (*found, path.iterations) if return_n_iter else found
 

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from gramian import _gramian
 from gramian._base.checks import check_choice, check_integer, check_number, name_columns, warn
 from gramian._base.storage.records import record
-from gramian._base.types import Array, DataLike
+from gramian._base.types import Array, DataLike, Floats
 from gramian._optimize.lasso import MOST_ITERATIONS, Descent, Path
 from gramian._sources import as_source
 from gramian._stats.affine import Affine
@@ -23,6 +24,9 @@ from gramian.linear_model._equations import Equations
 
 # The share of the L1 penalty by which the optimality conditions of a default fit may fail.
 _SLACK = 1e-11
+# A penalty under this share of a slope's terms is lost in rounding, as is an eigenvalue of the
+# correlations under the second.
+_RESOLVED, _DEPENDENT = 1e-13, 1e-14
 FITTED = {"affine": record(Affine), **COEFFICIENTS}
 
 
@@ -101,7 +105,10 @@ def warn_unless_converged(paths: Iterable[Path]) -> None:
         )
 
 
-def warn_of_offsets(equations: Equations, names: tuple[str, ...] | None) -> None:
+def warn_of_rounding(
+    equations: Equations, slopes: Floats, alpha: float, names: tuple[str, ...] | None
+) -> None:
+    """Say if the products of the columns were too coarse to find these slopes (t, d) from."""
     if equations.swamped:
         warn(
             f"The mean is over a million deviations in {name_columns(equations.swamped, names)}. "
@@ -109,3 +116,28 @@ def warn_of_offsets(equations: Equations, names: tuple[str, ...] | None) -> None
             "the fit may be far from the optimum. Use fit_intercept=True, or subtract the offsets.",
             ConvergenceWarning,
         )
+    elif (column := _unresolved_column(equations, slopes, alpha)) is not None:
+        warn(
+            f"The earlier columns give {name_columns([column], names)} to seven digits, and the "
+            "penalty is too weak to choose among them, so the fit may be far from the optimum. "
+            "Centre a column before taking its powers, drop copies, or raise the penalty.",
+            ConvergenceWarning,
+        )
+
+
+def _unresolved_column(equations: Equations, slopes: Floats, alpha: float) -> int | None:
+    """Find a dependent column among those whose penalty is lost in rounding."""
+    if not isinstance(gram := equations.hessian, np.ndarray):
+        return None
+    lengths = np.sqrt(gram.diagonal().clip(min=0))
+    size = (np.sqrt(equations.squares) + (np.abs(slopes) * lengths).sum(axis=1)).max()
+    weak = np.flatnonzero(alpha < _RESOLVED * size * lengths)
+    if len(weak) < 2:
+        return None
+    correlations = gram[np.ix_(weak, weak)] / lengths[weak] / lengths[weak, None]
+    np.fill_diagonal(correlations, 1 - _DEPENDENT)
+    try:
+        _gramian.cholesky(correlations, False, False)
+    except _gramian.NotPositiveDefiniteError as error:
+        return int(weak[error.pivot])
+    return None

@@ -14,6 +14,7 @@ PEERS = {
     name: getattr(module, name)
     for module in (decomposition, discriminant_analysis, linear_model, mixture)
     for name in set(module.__all__) & set(gr.__all__)
+    if name[0].isupper()
 }
 
 
@@ -27,6 +28,7 @@ def _routing():
 def test_no_further_request_must_be_set(name):
     def unset(model):
         routing = model.get_metadata_routing()
+        routing = getattr(routing, "_self_request", routing)  # Of a router, such as LassoCV.
         return {
             (method, argument)
             for method in ("fit", "predict", "score")

@@ -198,3 +198,12 @@ def test_offsets_that_swamp_a_fit_without_an_intercept_give_a_warning(shape):
     ):
         with pytest.warns(ConvergenceWarning, match="million deviations in columns 0, 1"):
             fit(X, y)
+
+
+@pytest.mark.parametrize("degree", [4, 6])
+def test_columns_too_dependent_for_a_weak_penalty_give_a_warning(rng, degree):
+    years = 1990 + 10 * (z := rng.normal(size=120))
+    X, y = years[:, None] ** np.arange(1, degree + 1), np.sin(2 * z)
+    gr.Lasso(1e-9).fit(X[:, :2], y)
+    with pytest.warns(ConvergenceWarning, match="to seven digits"):
+        gr.Lasso(1e-9).fit(X, y)
