@@ -7,7 +7,7 @@ use std::ops::Range;
 use gramian_kernels::{LaneSums, Lookahead, Tile};
 
 use super::discrete::saddle::{self, LogFactorials};
-use super::discrete::{self, Discrete, LOG_ZERO, Mixture, is_count};
+use super::discrete::{self, Discrete, LARGEST_COUNT, LOG_ZERO, Mixture, is_count};
 use super::em::Current;
 use super::{Assignment, Output, Predictions, Rows};
 use crate::error::require;
@@ -36,6 +36,12 @@ pub struct Tally {
     pub successes: Vec<f64>,
     /// Likewise.
     pub failures: Vec<f64>,
+}
+
+pub(in crate::stats) struct Scratch {
+    trials: Tile<f64>,
+    /// The successes in each column, and then the failures. Both are zero where a count is missing.
+    outcomes: Tile<f64>,
 }
 
 impl<'a> Binomials<'a> {
@@ -84,11 +90,77 @@ impl<'a> Binomials<'a> {
         let [weight, successes, failures] = discrete::split_totals(&totals, self.trials.cols());
         Ok((Tally { weight, successes, failures }, likelihood))
     }
+
+    /// Reads and checks the outcomes, and returns the most trials that any count has.
+    fn load_outcomes(
+        &self,
+        range: Range<usize>,
+        tile: &Tile<f64>,
+        to: &mut Scratch,
+    ) -> Result<f64> {
+        let (kernels, d, len) = (f64::kernels(), tile.cols(), range.len());
+        let Scratch { trials, outcomes } = to;
+        trials.set_rows(len);
+        outcomes.set_rows(len);
+        kernels.copy(trials.view_mut().row_range(0..len), self.trials.row_range(range.clone()));
+        let weight = self.mixture.rows.weight.map_or(&[][..], |weight| &weight[range.clone()]);
+        for col in 0..d {
+            let trials = trials.col_mut(col);
+            trials[len..].fill(0.0);
+            for (trials, &weight) in trials.iter_mut().zip(weight) {
+                *trials = if weight == 0.0 { 0.0 } else { *trials };
+            }
+            let mut columns = outcomes.view_mut();
+            kernels
+                .mask_missing(columns.two_cols_mut(col, d + col).into(), [tile.col(col), trials]);
+        }
+        let tried = kernels.summarise_counts(outcomes.view().col_range(d..2 * d));
+        let mut columns = outcomes.view_mut();
+        for col in 0..d {
+            let (successes, failures) = columns.two_cols_mut(col, d + col);
+            kernels.axpy(failures, -1.0, successes);
+        }
+        let are_counts = tried.are_whole && !tried.has_missing && tried.largest <= LARGEST_COUNT;
+        if !(are_counts && kernels.summarise_counts(outcomes.view()).are_whole) {
+            self.check(range, tile, trials)?;
+        }
+        Ok(tried.largest)
+    }
+
+    fn check(&self, range: Range<usize>, tile: &Tile<f64>, trials: &Tile<f64>) -> Result<()> {
+        for (place, row) in range.enumerate() {
+            for column in 0..tile.cols() {
+                let (value, trials) = (tile.col(column)[place], trials.col(column)[place]);
+                if !(value.is_nan() || (is_count(value) && is_count(trials) && value <= trials)) {
+                    return Err(Error::Cell { row, column, value });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the logs of the binomial coefficients, and returns the rows with too many trials for that.
+    fn add_coefficients(&self, common: &mut [f64], outcomes: &Tile<f64>) -> Vec<usize> {
+        let (d, logs, mut cancelling) = (self.trials.cols(), &self.log_factorials, Vec::new());
+        for col in 0..d {
+            let cells = outcomes.col(col).iter().zip(outcomes.col(d + col));
+            for (row, (term, (&successes, &failures))) in common.iter_mut().zip(cells).enumerate() {
+                let trials = successes + failures;
+                if trials > MANY_TRIALS {
+                    cancelling.push(row);
+                } else if trials > 1.0 {
+                    *term += logs.of(trials) - logs.of(successes) - logs.of(failures);
+                }
+            }
+        }
+        cancelling.sort_unstable();
+        cancelling.dedup();
+        cancelling
+    }
 }
 
 impl Discrete for Binomials<'_> {
-    /// The successes in each column, and then the failures.
-    type Scratch = Tile<f64>;
+    type Scratch = Scratch;
     type Sums = LaneSums<f64>;
 
     fn mixture(&self) -> &Mixture<'_> {
@@ -103,8 +175,9 @@ impl Discrete for Binomials<'_> {
         2 * self.trials.cols()
     }
 
-    fn scratch(&self, tile_rows: usize) -> Tile<f64> {
-        Tile::new(tile_rows, self.working_columns())
+    fn scratch(&self, tile_rows: usize) -> Scratch {
+        let d = self.trials.cols();
+        Scratch { trials: Tile::new(tile_rows, d), outcomes: Tile::new(tile_rows, 2 * d) }
     }
 
     fn finite_scores(
@@ -113,45 +186,17 @@ impl Discrete for Binomials<'_> {
         tile: &Tile<f64>,
         scores: &mut Tile<f64>,
         common: &mut [f64],
-        features: &mut Tile<f64>,
+        scratch: &mut Scratch,
         lookahead: &mut Lookahead,
     ) -> Result<()> {
-        let Mixture { rows, log_weights, .. } = self.mixture;
-        let (d, mut first_bad) = (tile.cols(), None::<(usize, usize)>);
-        features.set_rows(tile.rows());
-        let mut cancelling = Vec::new();
-        let mut columns = features.view_mut();
-        for col in 0..d {
-            let (successes, failures) = columns.two_cols_mut(col, d + col);
-            successes.fill(0.0);
-            failures.fill(0.0);
-            for (place, (row, &count)) in range.clone().zip(tile.col(col)).enumerate() {
-                if count.is_nan() || rows.weight_of(row) == 0.0 {
-                    continue;
-                }
-                let trials = self.trials[(row, col)];
-                if !(is_count(count) && is_count(trials) && count <= trials) {
-                    first_bad = Some(first_bad.map_or((row, col), |first| first.min((row, col))));
-                    break;
-                }
-                (successes[place], failures[place]) = (count, trials - count);
-                if trials > MANY_TRIALS {
-                    cancelling.push(place);
-                } else if trials > 1.0 {
-                    common[place] += self.log_factorials.of(trials)
-                        - self.log_factorials.of(count)
-                        - self.log_factorials.of(trials - count);
-                }
-            }
-        }
-        if let Some((row, column)) = first_bad {
-            return Err(Error::Cell { row, column, value: rows.cell(row, column) });
-        }
+        let most_trials = self.load_outcomes(range, tile, scratch)?;
+        let (features, log_weights, d) = (&scratch.outcomes, self.mixture.log_weights, tile.cols());
         f64::kernels().linear_scores(scores, features, &self.slopes, log_weights, lookahead);
+        if most_trials <= 1.0 {
+            return Ok(());
+        }
         let mut scores = scores.view_mut();
-        cancelling.sort_unstable();
-        cancelling.dedup();
-        for row in cancelling {
+        for row in self.add_coefficients(common, features) {
             let outcomes = (0..d).map(|col| (features.col(col)[row], features.col(d + col)[row]));
             common[row] = outcomes.clone().map(saddle::binomial_log_peak).sum();
             for (component, chances) in self.chances.chunks_exact(d).enumerate() {
@@ -170,8 +215,8 @@ impl Discrete for Binomials<'_> {
         LaneSums::new(self.slopes.len() + self.mixture.log_weights.len(), f64::kernels().lanes())
     }
 
-    fn gather(&self, sums: &mut LaneSums<f64>, outcomes: &mut Tile<f64>, current: &Current<f64>) {
-        f64::kernels().weighted_sums(sums, &current.scores, outcomes, current.lookahead);
+    fn gather(&self, sums: &mut LaneSums<f64>, scratch: &mut Scratch, current: &Current<f64>) {
+        f64::kernels().weighted_sums(sums, &current.scores, &scratch.outcomes, current.lookahead);
     }
 
     fn totals(&self, mut sums: LaneSums<f64>) -> Vec<f64> {
