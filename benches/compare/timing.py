@@ -3,8 +3,12 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 # Idle BLAS and OpenMP threads spin for up to 0.2 s, and would slow the next library.
 PAUSE_SECONDS = 0.025
@@ -13,7 +17,7 @@ MOST_PAUSES = 10
 SHORTEST_RUN_SECONDS = 0.02
 # A peer this many times slower than the best peer cannot catch up, and runs no more.
 HOPELESS = 2.0
-# Once our side has taken this long, more runs would say little.
+# Once a side has taken this long, more runs would say little.
 ENOUGH_SECONDS = 5.0
 
 
@@ -41,6 +45,8 @@ class Record:
     """A side's best times so far, and its answer."""
 
     side: Side
+    # A limit on the threads of every library.
+    threads: int | None = None
     best_call: float = math.inf
     best_baseline: float = math.inf
     runs: int = 0
@@ -53,11 +59,12 @@ class Record:
         return (self.best_call - baseline) / self.side.steps
 
     def run(self) -> None:
-        wait_for_idle_threads()
-        start = time.perf_counter()
-        if self.side.baseline:
-            self.best_baseline = min(self.best_baseline, _time_call(self.side.baseline)[0])
-        seconds, result = _time_call(self.side.call)
+        with threadpool_limits(self.threads) if self.threads else nullcontext():
+            wait_for_idle_threads()
+            start = time.perf_counter()
+            if self.side.baseline:
+                self.best_baseline = min(self.best_baseline, _time_call(self.side.baseline)[0])
+            seconds, result = _time_call(self.side.call)
         self.best_call = min(self.best_call, seconds)
         self.spent += time.perf_counter() - start
         self.runs += 1
@@ -72,9 +79,9 @@ def race(sides: Sequence[Side], runs: int, peer_seconds: float) -> list[Record]:
     """Time our side, the first, up to ``runs`` times, and the others as their time allows."""
     for side in sides:
         (side.warm_up or side.baseline or side.call)()
-    ours, *others = records = [Record(side) for side in sides]
-    for record in records:
-        record.run()
+    ours = Record(sides[0])
+    ours.run()
+    others = [_first_run(side) for side in sides[1:]]
     for _ in range(runs - 1):
         if ours.spent < ENOUGH_SECONDS:
             ours.run()
@@ -83,7 +90,20 @@ def race(sides: Sequence[Side], runs: int, peer_seconds: float) -> list[Record]:
             matters = other.side.aside or other.seconds <= HOPELESS * abs(best)
             if matters and other.has_time_for_another_run(peer_seconds):
                 other.run()
-    return records
+    return [ours, *others]
+
+
+def _first_run(peer: Side) -> Record:
+    """Run a peer on all cores and on one, and keep the faster way.
+
+    NumPy, SciPy and scikit-learn each have a pool of threads, and on few cores the pools can slow
+    a small fit twentyfold.
+    """
+    record, alone = Record(peer), Record(peer, threads=1)
+    record.run()
+    if record.spent < ENOUGH_SECONDS:
+        alone.run()
+    return min(record, alone, key=attrgetter("best_call"))
 
 
 def wait_for_idle_threads() -> None:
