@@ -750,6 +750,17 @@ def cell_leverages(matrix: _Csr, inverse: _Floats, /) -> _Floats:
     ``inverse`` is that of the Schur complement on the columns' factor, with zeros for fixed levels.
     """
 
+def secant_step(
+    secants: tuple[tuple[_Floats, _Floats, float], ...],
+    gradient: _Floats,
+    diagonal: _Floats | None,
+    /,
+) -> _Floats:
+    """Return the L-BFGS step from steps, changes of the gradient and their products, oldest first.
+
+    The inverse Hessian is built on a multiple of ``diagonal``, repeated, or of the identity.
+    """
+
 def loss_pass(
     rows: _Rows,
     targets: NDArray[Any],

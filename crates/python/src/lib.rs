@@ -19,6 +19,7 @@ mod predictions;
 mod principal;
 mod regression;
 mod sandwich;
+mod secants;
 mod settings;
 mod sparse;
 mod start;
@@ -52,6 +53,7 @@ fn _gramian(module: &Bound<PyModule>) -> PyResult<()> {
     regression::register(module)?;
     sandwich::register(module)?;
     penalties::register(module)?;
+    secants::register(module)?;
     sparse::register(module)?;
     start::register(module)?;
     linalg::register(module)?;

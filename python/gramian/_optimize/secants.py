@@ -1,9 +1,10 @@
-"""The inverse Hessian of limited-memory BFGS (Nocedal and Wright, 2006, algorithm 7.4)."""
+"""The inverse Hessian of limited-memory BFGS."""
 
 from collections import deque
 
 import numpy as np
 
+from gramian import _gramian
 from gramian._base.types import Floats
 
 _MEMORY = 12
@@ -17,26 +18,16 @@ class Secants:
 
     def learn(self, move: Floats, change: Floats) -> None:
         if (curvature := dot(move, change)) > 0:
-            self._pairs.append((move, change, curvature))
+            self._pairs.append(
+                (np.ascontiguousarray(move), np.ascontiguousarray(change), curvature)
+            )
 
     def direction(self, gradient: Floats, diagonal: Floats | None = None) -> Floats:
         """Return the quasi-Newton step ``-H @ gradient``, by the two-loop recursion.
 
         ``H`` is built on a multiple of ``diagonal``, or of the identity.
         """
-        step, alphas = -gradient, []
-        for move, change, curvature in reversed(self._pairs):
-            alphas.append(dot(move, step) / curvature)
-            step -= alphas[-1] * change
-        if self._pairs:
-            _, change, curvature = self._pairs[-1]
-            if diagonal is None:
-                step *= curvature / dot(change, change)
-            else:
-                step *= diagonal * (curvature / dot(change, diagonal * change))
-        for (move, change, curvature), alpha in zip(self._pairs, reversed(alphas), strict=True):
-            step += (alpha - dot(change, step) / curvature) * move
-        return step
+        return _gramian.secant_step(tuple(self._pairs), np.ascontiguousarray(gradient), diagonal)
 
 
 def dot(first: Floats, second: Floats) -> float:

@@ -126,9 +126,11 @@ impl<'a> Linear<'a> {
             }
         };
         let cost = (pairs.len() * d * d + 4 * k * d + 40 * d + 400 * classes) as f64;
+        // A segment's Gram matrices take many more rows to repay than its gradient does.
+        let least_rows = if with_hessian { 2048 } else { 256 };
         let Partial(totals, grams) = self.rows.reduce(
             cost,
-            2048,
+            least_rows,
             |segment| self.gather(segment, &pairs, &centres, &spares),
             merge,
         )?;
