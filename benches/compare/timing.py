@@ -17,7 +17,7 @@ MOST_PAUSES = 10
 SHORTEST_RUN_SECONDS = 0.02
 # A peer this many times slower than the best peer cannot catch up, and runs no more.
 HOPELESS = 2.0
-# Once a side has taken this long, more runs would say little.
+# Once our side has taken this long, more runs would say little.
 ENOUGH_SECONDS = 5.0
 
 
@@ -99,11 +99,10 @@ def _first_run(peer: Side) -> Record:
     NumPy, SciPy and scikit-learn each have a pool of threads, and on few cores the pools can slow
     a small fit twentyfold.
     """
-    record, alone = Record(peer), Record(peer, threads=1)
-    record.run()
-    if record.spent < ENOUGH_SECONDS:
-        alone.run()
-    return min(record, alone, key=attrgetter("best_call"))
+    records = Record(peer), Record(peer, threads=1)
+    for record in records:
+        record.run()
+    return min(records, key=attrgetter("best_call"))
 
 
 def wait_for_idle_threads() -> None:

@@ -19,7 +19,7 @@ from compare.mixture_problems import COVARIANCE_TYPES, REAL, SYNTHETIC
 from compare.mixture_scores import adjusted_rand
 from compare.row import Outcome, Row, duration
 from compare.scores import ADJUSTED_RAND, HELD_OUT_LIKELIHOOD, side_by_side
-from compare.timing import ENOUGH_SECONDS, wait_for_idle_threads
+from compare.timing import wait_for_idle_threads
 
 ESTIMATORS = gr.GaussianMixture, GaussianMixture
 
@@ -35,7 +35,7 @@ def fit_and_score(estimator, problem, form, seed):
     X_train, X_test = train_test_split(problem.X, test_size=0.2, random_state=seed)
     model = estimator(problem.n_classes, covariance_type=form, random_state=seed)
     seconds = time_fit(model, X_train)
-    if estimator is GaussianMixture and seconds < ENOUGH_SECONDS:
+    if estimator is GaussianMixture:
         with threadpool_limits(1):  # As in a race, the peer runs the faster way.
             seconds = min(seconds, time_fit(model, X_train))
     return seconds, adjusted_rand(model, problem), model.score(X_test)
