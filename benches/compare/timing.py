@@ -97,7 +97,7 @@ def _first_run(peer: Side) -> Record:
     """Run a peer on all cores and on one, and keep the faster way.
 
     NumPy, SciPy and scikit-learn each have a pool of threads, and on few cores the pools can slow
-    a small fit twentyfold.
+    a small fit tenfold.
     """
     records = Record(peer), Record(peer, threads=1)
     for record in records:
