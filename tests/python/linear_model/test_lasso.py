@@ -135,10 +135,9 @@ def test_paths(shape):
     X, y = table(*shape)
     X = X[:, 1:]
     alphas, coefs, _ = gr.enet_path(X, y, l1_ratio=0.8, alphas=8, eps=0.02)
-    expected = linear_model.enet_path(
-        X, y, l1_ratio=0.8, alphas=8, eps=0.02, tol=1e-13, max_iter=10**5
-    )
-    assert_allclose(alphas, expected[0], rtol=1e-12)
+    grid = np.abs(X.T @ y).max() / (0.8 * len(y)) * np.geomspace(1, 0.02, 8)
+    expected = linear_model.enet_path(X, y, l1_ratio=0.8, alphas=grid, tol=1e-13, max_iter=10**5)
+    assert_allclose(alphas, grid, rtol=1e-12)
     assert_allclose(coefs, expected[1], atol=1e-7)
     assert not coefs[:, 0].any()
     with pytest.raises(ValueError, match="multi-task"):
